@@ -1,0 +1,1 @@
+"""Firstword: a self-hosted speech server for voice agents."""

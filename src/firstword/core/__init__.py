@@ -1,0 +1,1 @@
+"""Settings, errors, and the speech stream's interface."""

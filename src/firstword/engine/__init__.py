@@ -1,0 +1,1 @@
+"""Speech streams and the worker that computes them."""

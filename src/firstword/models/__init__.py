@@ -1,0 +1,1 @@
+"""Speech models, the voice catalogue and downloads."""

@@ -1,0 +1,1 @@
+"""Kokoro, streamed from inside the sentence."""

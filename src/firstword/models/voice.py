@@ -1,0 +1,50 @@
+"""What the engine needs of any model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from firstword.core.speech import Samples
+
+
+class Utterance(Protocol):
+    """One phrase being rendered, with explicit state, so that many can be stepped in any order.
+
+    It has no silence worth mentioning at either end, and starts and ends at zero: pauses are the engine's to add.
+    """
+
+    @property
+    def edges_s(self) -> Sequence[float]:
+        """When each character of the phonemes starts, and then when the last one ends."""
+
+    @property
+    def estimated(self) -> bool:
+        """The edges are shared out by length, not taken from the model's durations."""
+
+    @property
+    def remaining_s(self) -> float:
+        """Audio still to be stepped out. Exactly 0 once the utterance is finished."""
+
+    def step(self, window_s: float) -> Samples:
+        """About `window_s` more audio, never none. A model that cannot stream gives all of it."""
+
+
+class Voice(Protocol):
+    @property
+    def model(self) -> str:
+        """ "kokoro" or "piper", which also says whose phonemes `utter` takes."""
+
+    @property
+    def language(self) -> str:
+        """A lower-case tag, such as "en-us", "pt-br", "ja" or "vi"."""
+
+    @property
+    def rate_hz(self) -> int: ...
+
+    @property
+    def max_phonemes(self) -> int: ...
+
+    def ids(self, phonemes: str) -> list[int]:
+        """The model's id for each character. A character that it lacks raises InvalidRequestError."""
+
+    def utter(self, phonemes: str, speed: float) -> Utterance:
+        """Do the work that needs the whole phrase."""

@@ -1,0 +1,1 @@
+"""The web application: protocols joined to the local engine."""

@@ -1,0 +1,1 @@
+"""From text as it arrives to phrases and phonemes."""
