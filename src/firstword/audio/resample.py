@@ -1,0 +1,36 @@
+"""Changing the sample rate of audio that arrives in pieces."""
+
+import numpy as np
+import soxr
+
+from firstword.core.speech import Samples
+
+
+class Resampler:
+    """Pieces pushed one by one join into the same samples as one whole pass. Equal rates cost nothing."""
+
+    def __init__(self, from_hz: int, to_hz: int) -> None:
+        self._stream = None if from_hz == to_hz else soxr.ResampleStream(from_hz, to_hz, 1, dtype="float32")
+
+    def push(self, samples: Samples) -> Samples:
+        """The output that is ready. The filter holds back a few tens of milliseconds until `finish`."""
+        return self._convert(samples, last=False)
+
+    def finish(self) -> Samples:
+        """What the filter still holds. The resampler can then start on other audio."""
+        tail = self._convert(np.zeros(0, np.float32), last=True)
+        if self._stream is not None:
+            self._stream.clear()
+        return tail
+
+    def _convert(self, samples: Samples, *, last: bool) -> Samples:
+        if self._stream is None:
+            return samples
+        converted: Samples = self._stream.resample_chunk(np.ascontiguousarray(samples, np.float32), last=last)
+        return converted
+
+
+def resample(samples: Samples, from_hz: int, to_hz: int) -> Samples:
+    """A whole piece of audio at another rate."""
+    resampler = Resampler(from_hz, to_hz)
+    return np.concatenate([resampler.push(samples), resampler.finish()])
