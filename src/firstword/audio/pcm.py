@@ -1,0 +1,52 @@
+"""Uncompressed 16-bit audio, bare or as WAV."""
+
+import struct
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstword.core.speech import Samples
+
+_UNKNOWN_SIZE = 0xFFFFFFFF
+"""Players read a WAV that claims this size until its bytes run out."""
+
+
+def to_pcm16(samples: Samples) -> NDArray[np.int16]:
+    """Little-endian samples. Those past full scale saturate, where a bare cast would wrap round and crackle."""
+    return np.clip(np.rint(np.nan_to_num(samples) * 32768), -32768, 32767).astype("<i2")
+
+
+class PcmWriter:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def write(self, pcm: NDArray[np.int16]) -> None:
+        self._file.write(pcm.tobytes())
+
+    def close(self) -> None:
+        """Bare samples have no trailer."""
+
+
+class WavWriter:
+    """One header and then samples. The standard `wave` module will not do: it can neither stream nor pass 4 GiB."""
+
+    def __init__(self, file: IO[bytes], rate_hz: int) -> None:
+        self._file, self._rate_hz, self._data_bytes = file, rate_hz, 0
+        file.write(wav_header(rate_hz, _UNKNOWN_SIZE))
+
+    def write(self, pcm: NDArray[np.int16]) -> None:
+        self._file.write(pcm.tobytes())
+        self._data_bytes += pcm.nbytes
+
+    def close(self) -> None:
+        if self._file.seekable():
+            self._file.seek(0)
+            self._file.write(wav_header(self._rate_hz, self._data_bytes))
+
+
+def wav_header(rate_hz: int, data_bytes: int) -> bytes:
+    """The header of mono 16-bit audio. A size too large for its field is written as unknown."""
+    layout = struct.pack("<HHIIHH", 1, 1, rate_hz, 2 * rate_hz, 2, 16)
+    chunks = struct.pack("<4s4sI16s4sI", b"WAVE", b"fmt ", len(layout), layout, b"data", min(data_bytes, _UNKNOWN_SIZE))
+    return struct.pack("<4sI", b"RIFF", min(len(chunks) + data_bytes, _UNKNOWN_SIZE)) + chunks
