@@ -16,6 +16,8 @@ class Token:
     """Words separated by single spaces, or one character of PUNCTUATION. Commas between words mark short breaks."""
     phonemes: str | None = None
     """The writer's own pronunciation, which takes the place of any look-up."""
+    word_phonemes: tuple[tuple[str, str], ...] = ()
+    """The same for single words of `spoken`, each with its phonemes."""
 
     @property
     def is_mark(self) -> bool:

@@ -1,0 +1,45 @@
+"""A plain reading for digits that reach the phonemiser, as they do when normalisation is off."""
+
+import re
+from functools import cache
+
+from unicode_rbnf import FormatPurpose, RbnfEngine
+
+_MAX_DIGITS = 12
+_POINT = {"en": "point", "ja": "点", "zh": "点"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+
+
+def in_words(number: str, language: str, *, ordinal: bool = False) -> str:
+    """Digits with any commas and points, as words of English ("en"), Japanese or Mandarin."""
+    gap = " " if language == "en" else ""
+    if _GROUPED.fullmatch(number):
+        number = number.replace(",", "")
+    readings = []
+    for item in number.split(","):
+        whole, *fractions = item.split(".")
+        parts = [_whole(whole, language, ordinal), *(_one_by_one(digits, language) for digits in fractions)]
+        readings.append(f"{gap}{_POINT[language]}{gap}".join(parts))
+    return gap.join(readings)
+
+
+def _whole(digits: str, language: str, ordinal: bool) -> str:
+    if not digits or len(digits) > _MAX_DIGITS or digits[0] == "0":
+        return _one_by_one(digits, language)
+    purpose = FormatPurpose.ORDINAL if ordinal else FormatPurpose.CARDINAL
+    return str(_engine(language).format_number(int(digits), purpose).text)
+
+
+def _one_by_one(digits: str, language: str) -> str:
+    names = _digit_names(language)
+    return (" " if language == "en" else "").join(names[int(digit)] for digit in digits)
+
+
+@cache
+def _digit_names(language: str) -> list[str]:
+    return [_engine(language).format_number(digit).text.replace("〇", "零") for digit in range(10)]
+
+
+@cache
+def _engine(language: str) -> RbnfEngine:
+    return RbnfEngine.for_language(language)

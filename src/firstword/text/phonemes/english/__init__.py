@@ -1,0 +1,1 @@
+"""English as Kokoro was trained to read it."""

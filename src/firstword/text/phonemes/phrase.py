@@ -1,0 +1,147 @@
+"""Phonemes for a phrase: picks the language's reader, and keeps each token's place in the result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+
+import regex
+
+from firstword.core.errors import InvalidRequestError, ModelError
+from firstword.text.languages import KOKORO_LANGUAGES, canonical
+from firstword.text.phonemes import alphabet, espeak, espeak_words, written
+from firstword.text.phonemes.english import sentence
+from firstword.text.phonemes.scripts import readable_part
+from firstword.text.phonemes.word import OPENING_MARKS, Word
+from firstword.text.tokens import Token
+
+_EXTRAS = {
+    "ja": ("Japanese", ("fugashi", "unidic_lite")),
+    "zh": ("Mandarin", ("jieba", "pypinyin", "ordered_set")),
+}
+_WORD_OR_COMMA = regex.compile(r"(?:[^\s,]|(?<=\d),(?=\d))+|,")
+_HAS_SOUND = regex.compile(r"[\p{L}\p{N}]")
+# Piper's voices learnt only the marks that end a clause in espeak.
+_PIPER_MARKS = {"—": ",", "…": ".", "(": ",", ")": ",", '"': "", "“": "", "”": ""}
+
+
+@dataclass(frozen=True, slots=True)
+class Phonemes:
+    text: str
+    """The whole phrase, with spaces and marks."""
+    spans: list[tuple[int, int]]
+    """For each token, its slice of `text`. The slice is empty if the token makes no sound of its own."""
+    unread: list[int]
+    """The indexes of tokens that could not be read, in whole or in part."""
+
+
+def phonemize(tokens: Sequence[Token], language: str, *, espeak_voice: str | None = None) -> Phonemes:
+    """Phonemes in Kokoro's alphabet or, given a Piper voice's `espeak_voice`, in Piper's."""
+    language = canonical(language)
+    convert = partial(written.for_piper if espeak_voice else written.for_kokoro, language=language)
+    words = [word for index, token in enumerate(tokens) for word in _words(index, token, language, convert)]
+    _reader(language, espeak_voice)(words)
+    if espeak_voice:
+        _keep_piper_marks(words)
+    return _assemble(words, len(tokens))
+
+
+def check_language(language: str) -> None:
+    """Raise InvalidRequestError if Kokoro's reader for the language needs an extra that is not installed."""
+    language = canonical(language)
+    name, modules = _EXTRAS.get(language, ("", ()))
+    if not all(map(find_spec, modules)):
+        raise InvalidRequestError(
+            f"{name} needs the '{language}' extra: pip install 'firstword[{language}]'", param="voice"
+        )
+
+
+def warm(language: str, *, espeak_voice: str | None = None) -> None:
+    """Load what the language needs, so that a broken install fails now and not on the first request."""
+    language = canonical(language)
+    if espeak_voice is None and language not in KOKORO_LANGUAGES.values():
+        espeak_voice = language
+    voice = espeak_voice or ("en-us" if language in _EXTRAS else language)
+    if not espeak.ipa("a 1", voice):
+        raise ModelError(f"espeak-ng's dictionary for {voice!r} is missing: reinstall the espeakng-loader package.")
+    sample = "日本" if language in _EXTRAS else "ready"
+    phonemize([Token(0, len(sample), sample)], language, espeak_voice=espeak_voice)
+
+
+def _reader(language: str, espeak_voice: str | None) -> Callable[[list[Word]], None]:
+    if espeak_voice:
+        return partial(espeak_words.read, voice=espeak_voice, convert=alphabet.for_piper)
+    if language in ("en-us", "en-gb"):
+        return partial(sentence.read, british=language == "en-gb")
+    if language in _EXTRAS:
+        check_language(language)
+        read: Callable[[list[Word]], None] = import_module(f"{__package__}.{_EXTRAS[language][0].lower()}").read
+        return read
+    return partial(espeak_words.read, voice=language, convert=alphabet.other_for_kokoro)
+
+
+def _words(index: int, token: Token, language: str, convert: Callable[[str], str]) -> Iterator[Word]:
+    if token.phonemes is not None:
+        yield Word(index, token.spoken, convert(token.phonemes))
+    elif token.is_mark:
+        yield Word(index, token.spoken, token.spoken, is_mark=True)
+    else:
+        text, foreign = readable_part(token.spoken, language)
+        if foreign:
+            yield Word(index, "", "", unread=True)
+        own = dict(token.word_phonemes)
+        pieces = _WORD_OR_COMMA.findall(text)
+        for piece in pieces:
+            if piece == ",":
+                yield Word(index, piece, piece, is_mark=True)
+            elif piece in own:
+                yield Word(index, piece, convert(own[piece]))
+            else:
+                yield Word(index, piece, alone=len(pieces) == 1)
+
+
+def _keep_piper_marks(words: list[Word]) -> None:
+    """Leave one mark at most after each clause, as espeak does."""
+    last: Word | None = None
+    for word in words:
+        if word.is_mark:
+            word.phonemes = _PIPER_MARKS.get(word.text, word.text)
+            if word.phonemes and last and last.phonemes == "," and last.is_mark:
+                last.phonemes = ""
+            elif last is None or last.is_mark:
+                word.phonemes = ""
+        if word.phonemes:
+            last = word
+
+
+def _assemble(words: list[Word], token_count: int) -> Phonemes:
+    pieces: list[str] = []
+    length = 0
+    found: dict[int, tuple[int, int]] = {}
+    unread: set[int] = set()
+    may_space = in_quotes = False
+    for word in words:
+        sounds = word.phonemes or ""
+        if word.unread or not (sounds or word.joined or word.is_mark or not _HAS_SOUND.search(word.text)):
+            unread.add(word.token)
+        if not sounds:
+            continue
+        if word.is_mark and sounds == '"':
+            sounds = "”" if in_quotes else "“"
+        if word.is_mark and sounds in "“”":
+            in_quotes = sounds == "“"
+        opens = word.is_mark and sounds in OPENING_MARKS
+        if may_space and not word.joined and (opens or not word.is_mark):
+            pieces.append(" ")
+            length += 1
+        may_space = not opens and not (word.is_mark and sounds == "—")
+        start = found[word.token][0] if word.token in found else length
+        pieces.append(sounds)
+        length += len(sounds)
+        found[word.token] = (start, length)
+    spans: list[tuple[int, int]] = []
+    for index in range(token_count):
+        end = spans[-1][1] if spans else 0
+        spans.append(found.get(index, (end, end)))
+    return Phonemes("".join(pieces), spans, sorted(unread))
