@@ -15,3 +15,16 @@ class InvalidRequestError(FirstwordError):
 
 class ModelError(FirstwordError):
     """A model, voice or library file is missing or damaged, or cannot be downloaded."""
+
+
+class DownloadError(ModelError):
+    """A file is not on this machine and could not be fetched. `lasting` says that trying again will not help."""
+
+    def __init__(self, message: str, *, lasting: bool) -> None:
+        super().__init__(message)
+        self.lasting = lasting
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A user's text for a message: on one line, and short."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")

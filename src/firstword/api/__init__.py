@@ -1,0 +1,8 @@
+"""The Python API: a thin adapter on the speech stream."""
+
+from firstword.api.speaker import AsyncSpeaker, Speaker
+from firstword.api.speech import Speech
+from firstword.core.errors import FirstwordError
+from firstword.core.speech import Word
+
+__all__ = ["AsyncSpeaker", "FirstwordError", "Speaker", "Speech", "Word"]

@@ -1,0 +1,110 @@
+"""Model files from the Hugging Face hub, at pinned revisions."""
+
+import logging
+import queue
+import threading
+import time
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+
+import huggingface_hub
+
+from firstword.core.errors import DownloadError
+
+log = logging.getLogger(__name__)
+
+ANSWER_TIMEOUT_S = 5.0
+"""How long the hub may take to say whether it has a file. A restart with no network waits this long at most."""
+RETRY_AFTER_S = 30.0
+"""How long a failure is remembered, so that a run of requests for a missing voice is refused at once."""
+
+
+@dataclass(frozen=True)
+class Repo:
+    id: str
+    revision: str
+
+
+KOKORO = Repo("onnx-community/Kokoro-82M-v1.0-ONNX", "1939ad2a8e416c0acfeecc08a694d14ef25f2231")
+PIPER = Repo("rhasspy/piper-voices", "787e2bde51f316fdd6727dbe37b765f37c766413")
+
+
+@dataclass(frozen=True)
+class _Failure:
+    reason: str
+    lasting: bool
+    at_s: float
+
+
+class Hub:
+    """Safe to share between threads: the hub's client locks each file while it downloads."""
+
+    def __init__(self, cache_dir: Path | None, *, offline: bool, endpoint: str | None = None) -> None:
+        self._cache_dir = cache_dir
+        self._offline = offline
+        self._endpoint = endpoint
+        self._failures: dict[str | None, _Failure] = {}
+        """By file name. None stands for every file, when the hub itself is out of reach."""
+
+    def cached(self, repo: Repo, filename: str) -> Path | None:
+        found = huggingface_hub.try_to_load_from_cache(repo.id, filename, self._cache_dir, repo.revision)
+        return Path(found) if isinstance(found, str) else None
+
+    def fetch(self, repo: Repo, filename: str) -> Path:
+        """The file, downloaded if need be. A cached file needs no network."""
+        if path := self.cached(repo, filename):
+            return path
+        failure = self._known_failure(filename) or self._probe(repo, filename)
+        if failure is None:
+            # The client draws its progress bar on a terminal only, so a service's log needs this line.
+            log.info("Downloading %s from %s", filename, repo.id)
+            try:
+                return Path(
+                    huggingface_hub.hf_hub_download(
+                        repo.id, filename, revision=repo.revision, cache_dir=self._cache_dir, endpoint=self._endpoint
+                    )
+                )
+            except Exception as error:  # noqa: BLE001 - the client's, its HTTP library's and the disk's share no base
+                failure = _Failure(_first_line(error), lasting=False, at_s=time.monotonic())
+        raise DownloadError(f"cannot download {filename} from {repo.id}: {failure.reason}", lasting=failure.lasting)
+
+    def _known_failure(self, filename: str) -> _Failure | None:
+        now_s = time.monotonic()
+        if self._offline or huggingface_hub.constants.HF_HUB_OFFLINE:
+            return _Failure("offline mode is on", lasting=True, at_s=now_s)
+        failures = (self._failures.get(filename), self._failures.get(None))
+        return next((failure for failure in failures if failure and now_s - failure.at_s < RETRY_AFTER_S), None)
+
+    def _probe(self, repo: Repo, filename: str) -> _Failure | None:
+        """Ask once whether the file is there: left to itself, the client retries a dead network for half a minute."""
+        url = huggingface_hub.hf_hub_url(repo.id, filename, revision=repo.revision, endpoint=self._endpoint)
+        answers: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+
+        def ask() -> None:
+            try:
+                huggingface_hub.get_hf_file_metadata(url, timeout=2 * ANSWER_TIMEOUT_S)
+                answers.put(None)
+            except Exception as error:  # noqa: BLE001 - handed to the thread that waits
+                answers.put(error)
+
+        # On a thread of its own, because no socket time-out covers a name look-up that hangs.
+        threading.Thread(target=ask, name="firstword-hub", daemon=True).start()
+        try:
+            error = answers.get(timeout=ANSWER_TIMEOUT_S)
+        except queue.Empty:
+            error = TimeoutError(f"no answer in {ANSWER_TIMEOUT_S:g} s")
+        if error is None:
+            return None
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status is None:
+            failure = _Failure(f"the hub is out of reach ({_first_line(error)})", lasting=False, at_s=time.monotonic())
+        else:
+            lasting = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+            failure = _Failure(f"the hub answered {status}", lasting, time.monotonic())
+        self._failures[None if status is None else filename] = failure
+        return failure
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,75 @@
+"""Kokoro's style tables, and mixes of them such as `af_bella(2)+af_sky(1)` and `af_bella-af_sky(0.3)`."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstword.core.errors import InvalidRequestError, ModelError, quoted
+
+TABLE_SHAPE = (510, 256)
+_TABLE_BYTES = math.prod(TABLE_SHAPE) * 4
+# Real values stay below 3. Other data of the right size, read as floats, goes far past this.
+_MAX_STYLE_VALUE = 100.0
+
+_NAME = re.compile(r"[^-+()]+")
+_HYPHENATED_NAME = re.compile(r"[^+()]*")
+_WEIGHT = re.compile(r"\(([^()]*)\)")
+_NUMBER = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
+
+
+def read_table(path: Path) -> NDArray[np.float32]:
+    """One style vector for each length of phrase."""
+    try:
+        size = path.stat().st_size
+        if size != _TABLE_BYTES:
+            raise ModelError(f"the voice file {path} is damaged: it has {size:,} bytes, not {_TABLE_BYTES:,}")
+        table: NDArray[np.float32] = np.fromfile(path, "<f4").reshape(TABLE_SHAPE)
+    except OSError as error:
+        raise ModelError(f"cannot read the voice file {path}: {error.strerror}") from error
+    if not (np.abs(table) < _MAX_STYLE_VALUE).all() or not table.any(axis=1).all():
+        raise ModelError(f"the voice file {path} is damaged: it does not hold style vectors")
+    return table
+
+
+def parse_mix(mix: str, is_name: Callable[[str], bool]) -> list[tuple[str, float]]:
+    """Each name with its signed share: its weight over the sum of all weights, subtracted ones included.
+
+    `mix` has no spaces. A hyphen subtracts, unless `is_name` knows it as part of a name.
+    """
+    parts: list[tuple[str, float]] = []
+    position, sign = 0, 1.0
+    while True:
+        name = _name_at(mix, position, is_name)
+        position += len(name)
+        weight = 1.0
+        if bracket := _WEIGHT.match(mix, position):
+            weight = float(bracket[1]) if _NUMBER.fullmatch(bracket[1]) else math.nan
+            if not 0 < weight <= 1e6:
+                raise _bad(mix, f"the weight of {quoted(name)} must be a number above 0 and at most a million")
+            position = bracket.end()
+        parts.append((name, sign * weight))
+        if position == len(mix):
+            total = sum(abs(weight) for _, weight in parts)
+            return [(name, weight / total) for name, weight in parts]
+        if mix[position] not in "+-":
+            raise _bad(mix, f"expected +, - or a weight in brackets after {quoted(mix[:position])}")
+        sign = 1.0 if mix[position] == "+" else -1.0
+        position += 1
+
+
+def _name_at(mix: str, position: int, is_name: Callable[[str], bool]) -> str:
+    shortest = _NAME.match(mix, position)
+    if shortest is None:
+        raise _bad(mix, f"a voice must follow {quoted(mix[:position])}" if position else "it must start with a voice")
+    name: str = _HYPHENATED_NAME.findall(mix, position)[0]
+    while name != shortest[0] and not is_name(name):
+        name = name.rpartition("-")[0]
+    return name
+
+
+def _bad(mix: str, reason: str) -> InvalidRequestError:
+    return InvalidRequestError(f"bad voice mix {quoted(mix)}: {reason}", param="voice")

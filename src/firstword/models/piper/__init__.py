@@ -1,0 +1,1 @@
+"""Piper voices, straight from their ONNX files."""

@@ -1,0 +1,133 @@
+"""Runs a Piper model."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from firstword.core.errors import InvalidRequestError, ModelError
+from firstword.core.speech import Samples
+from firstword.models.piper.config import END, PAD, START, PiperConfig
+from firstword.models.piper.graph import Halves, cut
+from firstword.models.piper.utterance import PiperUtterance, Rendering
+
+MAX_PHONEMES = 400
+"""The model has no limit of its own, but its attention grows with the square of the length."""
+
+# Piper's training text had no such marks, but a phrase's rhythm needs their pauses.
+_STAND_INS = {"—": ",", "…": ".", "“": '"', "”": '"'}
+
+
+class Piper:
+    def __init__(self, onnx_path: Path, config: PiperConfig, *, threads: int) -> None:
+        self.config = config
+        self.id_map = dict(config.phoneme_id_map)
+        for mark, stand_in in _STAND_INS.items():
+            if stand_in in self.id_map:
+                self.id_map.setdefault(mark, self.id_map[stand_in])
+        clusters = sorted(("".join(cluster) for cluster in config.vowel_clusters or ()), key=len, reverse=True)
+        self._phoneme = re.compile("|".join([*(re.escape(c) for c in clusters if c in self.id_map), "."]), re.DOTALL)
+        try:
+            self._load(onnx_path, threads)
+            # The highest id and speaker show whether the config belongs to this model.
+            rarest = max(self.id_map, key=lambda symbol: max(self.id_map[symbol]))
+            trial = self.rendering(rarest, 1.0, config.num_speakers - 1)
+            trial.render(0, trial.length)
+        except Exception as error:  # protobuf and onnxruntime raise many classes with no other base
+            reason = " ".join(str(error).split())[:200]
+            raise ModelError(f"the Piper model {onnx_path} is damaged or does not fit its config: {reason}") from error
+
+    def _load(self, onnx_path: Path, threads: int) -> None:
+        halves = cut(onnx.load(onnx_path, load_external_data=False))
+        self._encoder = _session(onnx_path if halves is None else halves.encoder, threads)
+        self._inputs = {value.name for value in self._encoder.get_inputs()}
+        self._vocoder = None if halves is None else _Vocoder(halves, threads)
+
+    def rendering(self, phonemes: str, speed: float, speaker_id: int) -> Rendering:
+        ids, starts = self._framed_ids(phonemes)
+        noise = self.config.inference
+        feed = {
+            "input": np.array([ids], np.int64),
+            "input_lengths": np.array([len(ids)], np.int64),
+            "scales": np.array([noise.noise_scale, noise.length_scale / speed, noise.noise_w], np.float32),
+        }
+        if "sid" in self._inputs:
+            feed["sid"] = np.array([speaker_id], np.int64)
+        outputs = self._encoder.run(None, feed)
+        vocoder = self._vocoder
+        if vocoder is None:
+            whole: Samples = outputs[0].ravel()
+            return Rendering(render=lambda start, stop: whole[start:stop], length=len(whole), hop=1, edges=None)
+        durations, latent, *conditions = outputs
+        id_edges = np.concatenate([[0], np.cumsum(durations.ravel().astype(np.int64))]) * vocoder.hop
+        return Rendering(
+            render=lambda start, stop: vocoder.render(latent, conditions, start, stop),
+            length=latent.shape[-1] * vocoder.hop,
+            hop=vocoder.hop,
+            edges=id_edges[starts].tolist(),
+        )
+
+    def _framed_ids(self, phonemes: str) -> tuple[list[int], list[int]]:
+        """The ids as Piper pads them, and the index at which each character starts and the last one ends."""
+        ids = self.id_map[START] + self.id_map[PAD]
+        starts: list[int] = []
+        for phoneme in self._phoneme.findall(phonemes):
+            starts += [len(ids)] * len(phoneme)
+            ids += self.id_map[phoneme] + self.id_map[PAD]
+        # Speech often begins within the opening ids, so they count towards the first character.
+        return ids + self.id_map[END], [0, *starts[1:], len(ids)]
+
+
+@dataclass(frozen=True)
+class PiperVoice:
+    piper: Piper
+    speaker_id: int
+    language: str
+    model = "piper"
+    max_phonemes = MAX_PHONEMES
+
+    @property
+    def rate_hz(self) -> int:
+        return self.piper.config.audio.sample_rate
+
+    def ids(self, phonemes: str) -> list[int]:
+        try:
+            return [self.piper.id_map[symbol][0] for symbol in phonemes]
+        except KeyError as error:
+            raise InvalidRequestError(f"this Piper voice has no phoneme {error}", param="phonemes") from None
+
+    def utter(self, phonemes: str, speed: float) -> PiperUtterance:
+        self.ids(phonemes)
+        return PiperUtterance(self.piper.rendering(phonemes, speed, self.speaker_id), phonemes, self.rate_hz)
+
+
+class _Vocoder:
+    def __init__(self, halves: Halves, threads: int) -> None:
+        self.hop = halves.hop
+        self._session = _session(halves.vocoder, threads)
+        self._latent, self._conditions, self._context_frames = halves.latent, halves.conditions, halves.context_frames
+
+    def render(
+        self, latent: NDArray[np.float32], conditions: list[NDArray[np.float32]], start: int, stop: int
+    ) -> Samples:
+        first = max(0, start // self.hop - self._context_frames)
+        feed = dict(zip(self._conditions, conditions, strict=True))
+        feed[self._latent] = np.ascontiguousarray(latent[..., first : stop // self.hop + self._context_frames])
+        samples: Samples = self._session.run(None, feed)[0].ravel()
+        return samples[start - first * self.hop : stop - first * self.hop]
+
+
+def _session(model: bytes | Path, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # Its errors are raised as well.
+    # Every phrase has a shape of its own, and a plan kept for each would grow without end.
+    options.enable_mem_pattern = False
+    # Threads that went on spinning after a run would take the cores from the next model's step.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,80 @@
+"""From the name that a user gives to the voice files that it stands for."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from firstword.core.errors import InvalidRequestError, quoted
+from firstword.models.files import Entry, VoiceFiles
+from firstword.models.kokoro.mix import parse_mix
+from firstword.models.names import OPENAI_VOICES, key, nearest, piper_locale
+
+MAX_NAME_CHARS = 2000
+"""Room for a weighted mix of all 54 voices."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    parts: tuple[tuple[Entry, float], ...]
+    """One Piper voice, or Kokoro voices with their signed shares."""
+    speaker: str | None = None
+
+    @property
+    def first(self) -> Entry:
+        return self.parts[0][0]
+
+
+class Resolver:
+    """Never uses the network. The operator's aliases come first, then their files, then the built-in names."""
+
+    def __init__(self, files: VoiceFiles, aliases: dict[str, str]) -> None:
+        self._files = files
+        self._alias_names = list(aliases)
+        self._aliases = {key(name): voice for name, voice in aliases.items()}
+
+    def is_openai_name(self, name: str) -> bool:
+        """One of OpenAI's names, which the operator has not given another meaning."""
+        return key(name) in OPENAI_VOICES and key(name) not in self._aliases and not self._files.own(name)
+
+    def resolve(self, name: str) -> Recipe:
+        if len(name) > MAX_NAME_CHARS:
+            raise InvalidRequestError(f"a voice's name may have at most {MAX_NAME_CHARS} characters", param="voice")
+        return self._resolve(name.strip(), frozenset())
+
+    def _resolve(self, name: str, expanding: frozenset[str]) -> Recipe:
+        # Inside its own definition an alias is a plain name, so `af_sky=af_sky+af_bella` works and nothing loops.
+        if key(name) in self._aliases and key(name) not in expanding:
+            return self._resolve(self._aliases[key(name)], expanding | {key(name)})
+        if entry := self._files.find(name) or self._files.find(OPENAI_VOICES.get(key(name), "")):
+            return Recipe(((entry, 1.0),))
+        model_name, _, speaker = name.rpartition(".")
+        if (entry := self._files.find(model_name)) and entry.model == "piper":
+            return Recipe(((entry, 1.0),), speaker)
+        if re.search(r"[+()]", name) or ("-" in name and self._is_subtraction(name)):
+            return self._mix("".join(name.split()), expanding)
+        names = [*(entry.name for entry in self._files.entries()), *OPENAI_VOICES, *self._alias_names]
+        raise InvalidRequestError(
+            f"unknown voice {quoted(name)}; the nearest are {', '.join(nearest(name, names))}", param="voice"
+        )
+
+    def _is_name(self, name: str) -> bool:
+        return key(name) in self._aliases or key(name) in OPENAI_VOICES or self._files.find(name) is not None
+
+    def _is_subtraction(self, name: str) -> bool:
+        """Tells `af_bella-af_sky` from a mistyped name that has hyphens."""
+        pieces = name.split("-")
+        return not piper_locale(name) and (self._is_name(pieces[0]) or self._is_name(pieces[-1]))
+
+    def _mix(self, mix: str, expanding: frozenset[str]) -> Recipe:
+        shares: dict[Entry, float] = defaultdict(float)
+        for name, share in parse_mix(mix, self._is_name):
+            for entry, inner_share in self._resolve(name, expanding).parts:
+                if entry.model != "kokoro":
+                    raise InvalidRequestError(
+                        f"only Kokoro's voices can be mixed, and {entry.name} is Piper's", param="voice"
+                    )
+                shares[entry] += share * inner_share
+        parts = tuple((entry, share) for entry, share in shares.items() if abs(share) > 1e-12)
+        if not parts:
+            raise InvalidRequestError(f"bad voice mix {quoted(mix)}: its voices cancel out", param="voice")
+        return Recipe(parts)
