@@ -1,0 +1,107 @@
+"""OpenAI's speech and model routes, with the fields and the voice list that Kokoro-FastAPI's clients add to them."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import AsyncIterator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, field_validator
+from starlette.concurrency import run_in_threadpool
+
+from firstword.audio.formats import Format
+from firstword.core.speech import MAX_SPEED, MIN_SPEED, SpeechOptions, SpeechService, SpeechStream
+from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
+from firstword.protocols.errors import UnknownModelError
+from firstword.protocols.replies import FileReply, LiveReply
+
+MODELS = ("kokoro", "piper", "tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+"""All the same to the server, since the voice chooses the model."""
+_SNAPSHOT = re.compile(r"-\d{4}(-\d\d-\d\d)?$")
+
+
+class NormalizationOptions(Body):
+    normalize: bool = True
+
+
+class SpeechBody(Body):
+    input: str
+    model: Name = "kokoro"
+    voice: VoiceName = ""
+    response_format: Format = Format.MP3
+    speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED, allow_inf_nan=False)] = 1.0
+    stream_format: Literal["audio", "sse"] = "audio"
+    stream: bool = True
+    lang_code: Name = ""
+    normalization_options: NormalizationOptions = NormalizationOptions()
+
+    @field_validator("speed", mode="before")
+    @classmethod
+    def _refuse_booleans(cls, speed: object) -> object:
+        if isinstance(speed, bool):
+            raise ValueError("it should be a number")
+        return speed
+
+
+class EventReply(LiveReply):
+    """The live bytes inside server-sent events."""
+
+    def __init__(self, stream: SpeechStream, audio_format: Format, input_chars: int) -> None:
+        super().__init__(stream, audio_format)
+        self.headers["content-type"] = "text/event-stream"
+        self._usage = {"input_tokens": input_chars, "output_tokens": 0, "total_tokens": input_chars}
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        async for data in super()._body():
+            yield _event(type="speech.audio.delta", audio=b64encode(data).decode())
+        yield _event(type="speech.audio.done", usage=self._usage, unread=self._unread.pieces)
+
+
+def openai_routes(service: SpeechService, max_input_chars: int) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+
+    @router.post("/audio/speech")
+    async def speech(request: Request) -> Response:
+        body = await read_body(request, SpeechBody, max_input_chars)
+        _check_model(body.model)
+        check_text(body.input, "input", max_input_chars)
+        options = SpeechOptions(
+            voice=body.voice or None,
+            speed=body.speed,
+            language=body.lang_code or None,
+            normalize=body.normalization_options.normalize,
+        )
+        # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
+        stream = await run_in_threadpool(service.speak, body.input, options)
+        if body.stream_format == "sse":
+            return EventReply(stream, body.response_format, len(body.input))
+        return (LiveReply if body.stream else FileReply)(stream, body.response_format)
+
+    @router.get("/audio/voices")
+    def voices() -> dict[str, object]:
+        return {"voices": [{"id": voice.name, **vars(voice)} for voice in service.voices()]}
+
+    @router.get("/models")
+    async def models() -> dict[str, object]:
+        return {"object": "list", "data": [_describe(name) for name in MODELS]}
+
+    @router.get("/models/{name:path}")
+    async def model(name: str) -> dict[str, object]:
+        _check_model(name)
+        return _describe(name)
+
+    return router
+
+
+def _check_model(name: str) -> None:
+    if _SNAPSHOT.sub("", name) not in MODELS:
+        raise UnknownModelError(f"Unknown model {name!r}. Use one of {', '.join(MODELS)}.", param="model")
+
+
+def _describe(name: str) -> dict[str, object]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "firstword"}
+
+
+def _event(**fields: object) -> bytes:
+    return f"data: {json.dumps(fields)}\n\n".encode()

@@ -1,0 +1,100 @@
+"""A speech stream as an HTTP reply: live bytes, or a finished file."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from tempfile import SpooledTemporaryFile
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from firstword.audio.encode import Encoder, LiveEncoder
+from firstword.audio.formats import PCM_RATE_HZ, Format
+from firstword.core.speech import Samples, SpeechStream
+from firstword.protocols.errors import TooLargeError
+from firstword.protocols.unread import Unread
+
+SLICE_S = 0.5
+"""Audio is encoded and sent this much at a time, so that the start of a long phrase does not wait for its end."""
+MAX_FILE_BYTES = 1 << 30
+_BLOCK_BYTES = 1 << 20
+
+
+class SpeechReply(Response):
+    """Owns a stream, and cancels it when the client leaves or the reply ends.
+
+    The status goes out with the first bytes of the body, so that a failure before them is still a proper error.
+    """
+
+    def __init__(self, stream: SpeechStream, audio_format: Format, rate_hz: int | None = None) -> None:
+        super().__init__(media_type=audio_format.media_type)
+        del self.headers["content-length"]
+        self._stream, self._format, self._rate_hz = stream, audio_format, rate_hz
+        self._unread = Unread()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        watcher = asyncio.create_task(self._cancel_on_disconnect(receive))
+        try:
+            await self._send(send)
+        finally:
+            watcher.cancel()
+            self._stream.cancel()
+            self._unread.log()
+
+    def _body(self) -> AsyncIterator[bytes]:
+        raise NotImplementedError
+
+    async def _send(self, send: Send) -> None:
+        body = self._body()
+        first = await anext(body, b"")
+        self.headers.update(self._unread.headers())
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        await send({"type": "http.response.body", "body": first, "more_body": True})
+        async for data in body:
+            await send({"type": "http.response.body", "body": data, "more_body": True})
+        await send({"type": "http.response.body"})
+
+    async def _cancel_on_disconnect(self, receive: Receive) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        self._stream.cancel()
+
+    async def _samples(self) -> AsyncIterator[Samples]:
+        async for audio in self._stream:
+            self._unread.add(audio.unread)
+            yield audio.samples
+
+
+class LiveReply(SpeechReply):
+    """Bytes as soon as there are any."""
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        self.headers.update({"cache-control": "no-store", "x-accel-buffering": "no"})
+        from_hz = self._stream.rate_hz
+        # Bare samples at their own rate take less time to convert than to hand to a thread.
+        inline = self._format in (Format.PCM, Format.WAV) and from_hz == (self._rate_hz or PCM_RATE_HZ)
+        encoder = await asyncio.to_thread(LiveEncoder, self._format, from_hz, self._rate_hz)
+        step = round(SLICE_S * from_hz)
+        async for samples in self._samples():
+            for start in range(0, len(samples), step):
+                piece = samples[start : start + step]
+                if data := encoder.encode(piece) if inline else await asyncio.to_thread(encoder.encode, piece):
+                    yield data
+        if data := await asyncio.to_thread(encoder.finish):
+            yield data
+
+
+class FileReply(SpeechReply):
+    """A whole file, with its true sizes and a Content-Length. A long one waits on disk, not in memory."""
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        with SpooledTemporaryFile(_BLOCK_BYTES) as file:
+            with await asyncio.to_thread(Encoder, file, self._format, self._stream.rate_hz, self._rate_hz) as encoder:
+                async for samples in self._samples():
+                    await asyncio.to_thread(encoder.write, samples)
+                    if file.tell() > MAX_FILE_BYTES:
+                        message = f"The audio is past the limit of {MAX_FILE_BYTES:,} bytes for a file. Stream it."
+                        raise TooLargeError(message, param="stream")
+            self.headers["content-length"] = str(file.seek(0, 2))
+            file.seek(0)
+            while data := await asyncio.to_thread(file.read, _BLOCK_BYTES):
+                yield data

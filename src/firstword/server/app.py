@@ -1,0 +1,36 @@
+"""The web application: the protocols joined to a speech service."""
+
+import asyncio
+from concurrent.futures import Future
+
+from fastapi import Depends, FastAPI
+from fastapi.responses import JSONResponse
+
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechService
+from firstword.protocols.errors import handle_errors
+from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
+from firstword.protocols.openai import openai_routes
+
+
+def create_app(service: SpeechService, settings: Settings, warmed: Future[None]) -> FastAPI:
+    """`warmed` completes when the service is ready. Until then `/health` says 503, and other requests wait."""
+    app = FastAPI(title="Firstword", openapi_url=None)
+    handle_errors(app)
+
+    async def wait_until_warm() -> None:
+        if not warmed.done():
+            await asyncio.wrap_future(warmed)
+        warmed.result()
+
+    for routes in (openai_routes, kokoro_fastapi_routes):
+        app.include_router(routes(service, settings.max_input_chars), dependencies=[Depends(wait_until_warm)])
+
+    @app.get("/health")
+    @app.head("/health")
+    async def health() -> JSONResponse:
+        if warmed.done() and not warmed.exception():
+            return JSONResponse({"status": "healthy"})
+        return JSONResponse({"status": "starting"}, 503, {"retry-after": "1"})
+
+    return app

@@ -1,0 +1,28 @@
+"""Taking the server's port."""
+
+import os
+import socket
+
+from firstword.core.errors import FirstwordError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """A listening socket. Port 0 takes any free one."""
+    try:
+        # IPv4 first, since "localhost" names both kinds and some clients try only that one.
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0])
+    except (socket.gaierror, UnicodeError) as error:
+        raise FirstwordError(f"Cannot listen on {host!r}: it is not an address or a known host name.") from error
+    try:
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise FirstwordError(f"Cannot listen on {host} port {port}: {cause}. Try another --host or --port.") from error
+    # asyncio turns Nagle's algorithm off only on sockets that name TCP as their protocol. Left on, it can hold the
+    # first audio behind the headers for 40 ms.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
