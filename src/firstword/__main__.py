@@ -1,0 +1,6 @@
+"""`python -m firstword`."""
+
+from firstword.cli.main import main
+
+if __name__ == "__main__":
+    main()

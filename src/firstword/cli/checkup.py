@@ -1,0 +1,91 @@
+"""The findings that `doctor` prints."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from firstword.cli.machine import kernel_for, processor_name
+from firstword.cli.version import version
+from firstword.core.cores import usable_cores
+from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError
+from firstword.core.settings import Settings
+from firstword.engine.engine import Engine
+from firstword.models.catalogue import Catalogue
+from firstword.models.kokoro import kernels
+from firstword.models.names import OPENAI_VOICES
+from firstword.text import phonemes
+
+_EXTRAS = ("ja", "zh")
+
+
+@dataclass(kw_only=True)
+class Report:
+    version: str = field(default_factory=version)
+    python: str = field(default_factory=platform.python_version)
+    processor: str = field(default_factory=processor_name)
+    architecture: str = field(default_factory=platform.machine)
+    cores: int = field(default_factory=usable_cores)
+    kernel: str | None = None
+    kernels: list[str] = field(default_factory=kernels.available)
+    models_dir: str
+    installed_voices: dict[str, int] = field(default_factory=lambda: {"kokoro": 0, "piper": 0})
+    default_voice: str | None = None
+    """Set once it has been loaded and has spoken."""
+    extras: dict[str, bool] = field(default_factory=lambda: dict.fromkeys(_EXTRAS, True))
+    missing: list[str] = field(default_factory=list)
+    """What could be added."""
+    faults: list[str] = field(default_factory=list)
+    """What would stop `serve`."""
+
+
+def check_up(settings: Settings) -> Report:
+    settings = settings.model_copy(update={"offline": True})
+    report = Report(models_dir=str(settings.models_dir or HF_HUB_CACHE))
+    if reason := kernels.missing_reason():
+        report.missing.append(f"The native extension, without which Kokoro is slow: {reason}")
+    for language in _EXTRAS:
+        try:
+            phonemes.check_language(language)
+        except InvalidRequestError as error:
+            report.extras[language] = False
+            report.missing.append(str(error))
+    with _noting_faults(report):
+        phonemes.warm("en-us")
+    with _noting_faults(report):
+        _count_voices(settings, report)
+    with _noting_faults(report):
+        report.kernel = kernel_for(settings)
+        _speak(settings, report)
+    return report
+
+
+@contextmanager
+def _noting_faults(report: Report) -> Iterator[None]:
+    """One failed check does not stop the others."""
+    try:
+        yield
+    except FirstwordError as error:
+        if str(error) not in report.faults:
+            report.faults.append(str(error))
+
+
+def _count_voices(settings: Settings, report: Report) -> None:
+    for voice in Catalogue(settings).voices():
+        if voice.installed and voice.name not in OPENAI_VOICES and voice.name not in settings.aliases:
+            report.installed_voices[voice.model] += 1
+    if not report.installed_voices["kokoro"]:
+        report.missing.append("Kokoro or its voice files: run `firstword pull`, or name their folder with --voices-dir")
+
+
+def _speak(settings: Settings, report: Report) -> None:
+    """Only loading a model shows whether it is damaged."""
+    with closing(Engine(settings)) as engine:
+        try:
+            engine.warm()
+        except DownloadError:
+            report.missing.append("The default voice or a warm voice: run `firstword pull`, or let `serve` fetch it")
+        else:
+            report.default_voice = engine.default_voice

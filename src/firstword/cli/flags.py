@@ -1,0 +1,94 @@
+"""The flags that commands share. Each is named for its field of Settings, which checks it and reads its variable."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from firstword.core.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from firstword.core.settings import Settings
+
+
+def flag(name: str, *short: str, text: str, metavar: str | None = None) -> object:
+    """One command's own flag, with the variable of the same name."""
+    variable = "FIRSTWORD_" + name.partition("/")[0].removeprefix("--").upper()
+    return typer.Option(name, *short, help=text, metavar=metavar, envvar=variable, show_envvar=False)
+
+
+Json = Annotated[bool, flag("--json", text="Print JSON.")]
+
+
+def _value(metavar: str, text: str) -> object:
+    return Annotated[str | None, typer.Option(metavar=metavar, help=text)]
+
+
+def _values(metavar: str, text: str) -> object:
+    return Annotated[list[str] | None, typer.Option(metavar=metavar, help=f"{text} Repeat it, or use commas.")]
+
+
+def _switch(text: str) -> object:
+    return Annotated[bool | None, typer.Option(help=text, show_default=False)]
+
+
+FILE_FLAGS = {
+    "models_dir": _value("DIR", "Where downloads are kept. The Hugging Face cache by default."),
+    "voices_dir": _value("DIR", "A folder of Kokoro .bin and Piper .onnx voices, searched before the hub."),
+    "offline": _switch("Never use the network."),
+    "default_voice": _value("VOICE", "The voice to use when none is named. af_heart by default."),
+    "aliases": _values("NAME=VOICE", "Another name for a voice or a mix."),
+}
+ENGINE_FLAGS = FILE_FLAGS | {
+    "dictionary": _value("FILE", "A pronunciation dictionary."),
+    "kernel": _value("NAME", "Force one of the kernel paths that `doctor` lists."),
+    "exact": _switch("Use Kokoro's exact statistics, and so wait for each whole phrase."),
+    "threads": _value("N", "Threads for inference. All usable cores by default."),
+    "max_loaded_voices": _value("N", "How many Piper models stay in memory."),
+    "flush_after_s": _value("SECONDS", "Speak an unfinished sentence once its sender has been silent this long."),
+}
+SERVER_FLAGS = {
+    "host": _value("ADDRESS", "The address to listen on. 127.0.0.1 by default."),
+    "port": _value("N", "The port to listen on. 8880 by default."),
+    "max_input_chars": _value("N", "The longest text that one request may hold."),
+    "warm_voices": _values("VOICE", "A voice to load at start-up and keep loaded."),
+    "request_downloads": _switch("Let a request download the voice that it names. On by default."),
+} | ENGINE_FLAGS
+
+
+def takes_settings(flags: dict[str, object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these flags, and hand them to it as its first argument, a Settings."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: object) -> None:
+            given = {name: value for name in flags if (value := arguments.pop(name)) is not None}
+            command(_settings(given), **arguments)
+
+        _, *parameters = inspect.signature(command).parameters.values()
+        parameters += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in flags.items()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _settings(given: dict[str, Any]) -> "Settings":
+    from pydantic import ValidationError
+
+    from firstword.core.settings import Settings
+
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = str(first["loc"][0])
+        source = f"--{field.replace('_', '-')}" if field in given else f"FIRSTWORD_{field.upper()}"
+        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise InvalidRequestError(f"Bad {source} {first['input']!r}: {cause}.") from error

@@ -1,0 +1,50 @@
+"""Where `say` writes, so that a failure never leaves half a file in the place of a good one."""
+
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from firstword.core.errors import InvalidRequestError
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """An empty file that takes the place of `path` if the block succeeds. A pipe or a device is written directly."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()
+    partial = target.with_name(f".firstword-{secrets.token_hex(4)}.part")
+    try:
+        partial.touch(exist_ok=False)
+    except OSError as error:
+        raise InvalidRequestError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        if target.exists():
+            shutil.copymode(target, partial)
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_stdout() -> Iterator[IO[bytes]]:
+    """A pipe gets the bytes live. A redirection to a file gets a finished one, by a copy: `>>` cannot seek back."""
+    if sys.stdout.isatty():
+        raise InvalidRequestError("Audio cannot go to a terminal. Give --output FILE, or pipe it to a player.")
+    if not sys.stdout.buffer.seekable():
+        yield sys.stdout.buffer
+        return
+    with TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        with open(sys.stdout.fileno(), "wb", closefd=False) as redirected:
+            shutil.copyfileobj(file, redirected)

@@ -1,0 +1,108 @@
+"""`firstword say`: text to an audio file or a pipe."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+import typer
+
+from firstword.audio.formats import Format
+from firstword.cli.flags import ENGINE_FLAGS, flag, takes_settings
+from firstword.cli.output import open_output, open_stdout
+from firstword.cli.text_input import feed, read_pieces
+from firstword.core.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from firstword.core.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_STANDARD = Path("-")
+
+
+@takes_settings(ENGINE_FLAGS)
+def say(
+    settings: "Settings",
+    text: Annotated[list[str] | None, typer.Argument(help="What to say. Standard input by default.")] = None,
+    file: Annotated[Path | None, flag("--file", "-f", metavar="FILE", text="Read this UTF-8 text file.")] = None,
+    output: Annotated[Path, flag("--output", "-o", metavar="FILE", text="Where the audio goes.")] = _STANDARD,
+    audio_format: Annotated[Format | None, flag("--format", text="By default the output's extension, or wav.")] = None,
+    voice: Annotated[str | None, flag("--voice", "-v", metavar="VOICE", text="A voice, an alias or a mix.")] = None,
+    speed: Annotated[float, flag("--speed", metavar="N", text="From 0.25 to 4.")] = 1.0,
+    language: Annotated[str | None, flag("--language", metavar="TAG", text="The voice's own by default.")] = None,
+    normalize: Annotated[bool, flag("--normalize/--no-normalize", text="Spell out numbers, dates and so on.")] = True,
+    subtitles: Annotated[Path | None, flag("--subtitles", metavar="FILE", text="Also write .srt or .vtt.")] = None,
+) -> None:
+    """Speak text into an audio file or a pipe."""
+    audio_format = audio_format or _format_of(output)
+    _check_paths(file, output, subtitles)
+    # As an exception, the signal passes through the blocks that remove unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with ExitStack() as stack:
+        source, name = _open_source(stack, text or [], file)
+        subtitle_file = stack.enter_context(open_output(subtitles)) if subtitles else None
+        audio_file = stack.enter_context(open_stdout() if output == _STANDARD else open_output(output))
+        pieces = read_pieces(source, name)
+        # Between two pipes someone is listening now. Otherwise the whole text is checked before any work is done.
+        live = not (source.seekable() or audio_file.seekable() or subtitles)
+        whole = "" if live else "".join(pieces)
+
+        from firstword.cli.render import render, write_subtitles
+        from firstword.core.speech import SpeechOptions
+        from firstword.engine.engine import Engine
+
+        engine = stack.enter_context(closing(Engine(settings)))
+        options = SpeechOptions(voice=voice, speed=speed, language=language, normalize=normalize)
+        stream = engine.open(options) if live else engine.speak(whole, options)
+        fed = feed(pieces, stream) if live else None
+        words = stack.enter_context(closing(render(stream, audio_file, audio_format, len(whole))))
+        if subtitles and subtitle_file:
+            write_subtitles(words, whole, subtitle_file, subtitles.suffix.lower())
+        else:
+            _exhaust(words)
+        if fed:
+            fed.result()
+
+
+def _exhaust(items: Iterator[object]) -> None:
+    for _ in items:
+        pass
+
+
+def _format_of(output: Path) -> Format:
+    extension = output.suffix.lower().removeprefix(".")
+    try:
+        return Format({"": "wav", "ogg": "opus"}.get(extension, extension))
+    except ValueError:
+        message = f"Unknown audio format {output.suffix!r}. Use one of {', '.join(Format)}, or give --format."
+        raise InvalidRequestError(message) from None
+
+
+def _check_paths(file: Path | None, output: Path, subtitles: Path | None) -> None:
+    if subtitles and subtitles.suffix.lower() not in (".srt", ".vtt"):
+        raise InvalidRequestError(f"The subtitles' file name must end in .srt or .vtt, not {subtitles.name!r}.")
+    paths = [os.path.realpath(path) for path in (file, output, subtitles) if path and path != _STANDARD]
+    if len(set(paths)) < len(paths):
+        raise InvalidRequestError("--file, --output and --subtitles must name different files.")
+
+
+def _open_source(stack: ExitStack, arguments: list[str], file: Path | None) -> tuple[IO[bytes], str]:
+    """The text's bytes, and what to call them in a message."""
+    if arguments and file:
+        raise InvalidRequestError("Give either text or --file, not both.")
+    if file and file != _STANDARD:
+        return stack.enter_context(file.open("rb", buffering=0)), str(file)
+    if arguments and arguments != ["-"]:
+        text = " ".join(arguments)
+        if os.path.isfile(text):  # noqa: PTH113 - pathlib raises on a name as long as a paragraph.
+            logger.warning("Saying the name %r. To read that file, use --file.", text)
+        return io.BytesIO(os.fsencode(text)), "The input"
+    if not (arguments or file) and sys.stdin.isatty():
+        raise InvalidRequestError("There is nothing to say. Give text, --file FILE, or a pipe.")
+    return io.FileIO(sys.stdin.fileno(), closefd=False), "Standard input"
