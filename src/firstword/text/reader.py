@@ -1,14 +1,29 @@
-"""Turns text that is still arriving into phrases that are ready to phonemise."""
+"""Turns text that is still arriving into phrases that are ready to phonemise.
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+    text -> markup scanner -> splitter -> normaliser -> pieces -> phrases
 
+Only the last step looks at the listener's buffer, and it only groups tokens. So the words depend on the text and
+on where it was flushed, and on nothing else.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from firstword.core.errors import InvalidRequestError
+from firstword.text.markup.events import Style
+from firstword.text.markup.scanner import More, Scanner
 from firstword.text.normalize import normalize as normalized
 from firstword.text.normalize import tokenize
+from firstword.text.passages import Passage, Passages
+from firstword.text.pauses import Pause
+from firstword.text.phrasing import Piece, divided, is_settled, phrase_length
 from firstword.text.tokens import Token
+from firstword.text.wording import tokens_of
 
-_SENTENCE_END = re.compile(r"[.!?]\s+(?=[A-Z])")
+_SLICE_CHARS = 256
+"""Text is taken in slices of this size, so that a book costs no more before its first phrase than a line does."""
+_OPENING_MARKS = ("“", "(")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,53 +33,154 @@ class Phrase:
     texts: list[str]
     """Each token's original text."""
     voice: str | None
+    """None is the stream's own voice."""
     rate: float
+    """Multiplies the stream's speed."""
     pause_s: float
+    """The silence to follow."""
     pause_is_explicit: bool
+    """The pause comes from a tag, not from punctuation."""
 
 
 class Reader:
+    """`push`, `flush` and `end` only queue, so they may be called while another thread is in `next`."""
+
     def __init__(self, language_of: Callable[[str | None], str], normalize: bool) -> None:
         self._language_of = language_of
         self._read = normalized if normalize else tokenize
-        self._text = ""
-        self._offset = 0
-        self._flushed = self._ended = False
+        self._inbox: deque[str | More] = deque()
+        self._scanner = Scanner()
+        self._passages = Passages()
+        self._source: list[str] = []
+        """The input from `_source_start` on, a character an item so that adding to it is never a copy."""
+        self._source_start = 0
+        self._pieces: deque[Piece] = deque()
+        self._unworked = self._work()
+        self._is_exhausted = False
+        self._error: InvalidRequestError | None = None
+        self._given_s: float | None = None
+        """The pause after the last phrase, if punctuation chose it: what comes next may still lengthen it."""
+        self._owed_s = 0.0
 
     def push(self, text: str) -> None:
-        self._text += text
+        self._inbox.append(text)
 
     def flush(self) -> None:
-        self._flushed = True
+        """Release the text so far without waiting for the rest of its sentence."""
+        self._inbox.append(More.LATER)
 
     def end(self) -> None:
-        self._ended = True
+        self._inbox.append(More.NEVER)
 
     @property
     def finished(self) -> bool:
-        return self._ended and not self._text
+        return self._is_exhausted and not self._pieces and self._error is None
 
     def next(self, buffered_s: float) -> Phrase | None:
-        while self._text:
-            match = _SENTENCE_END.search(self._text)
-            if not (match or self._flushed or self._ended):
-                return None
-            cut = match.end() if match else len(self._text)
-            text, self._text, offset = self._text[:cut], self._text[cut:], self._offset
-            self._offset += cut
-            tokens = self._read(text, self._language_of(None))
-            if not all(token.is_mark for token in tokens):
-                return Phrase(
-                    tokens=[replace(token, start=token.start + offset, end=token.end + offset) for token in tokens],
-                    texts=[text[token.start : token.end] for token in tokens],
-                    voice=None,
-                    rate=1.0,
-                    pause_s=0.3,
-                    pause_is_explicit=False,
-                )
-        self._flushed = False
-        return None
+        """The next phrase for a listener with this much audio in hand, or None if more text is needed.
+
+        Bad markup raises InvalidRequestError, once the text before it has been given out.
+        """
+        length = self._gather(buffered_s)
+        if not length:
+            if self._error:
+                raise self._error
+            return None
+        owed_s, self._owed_s = self._owed_s, 0.0
+        # A listener who has run dry has had a pause already.
+        if owed_s and buffered_s > 0 and self._pieces[0].tokens:
+            style = self._pieces[0].style
+            return Phrase(
+                tokens=[], texts=[], voice=style.voice, rate=style.rate, pause_s=owed_s, pause_is_explicit=False
+            )
+        phrase = _phrase([self._pieces.popleft() for _ in range(length)])
+        self._given_s = None if phrase.pause_is_explicit else phrase.pause_s
+        return phrase
+
+    def _gather(self, buffered_s: float) -> int:
+        """Work until the next phrase's length is settled, or the text runs out."""
+        while not is_settled(self._pieces, buffered_s) and (piece := next(self._unworked, None)):
+            self._queue(piece)
+        return phrase_length(self._pieces, buffered_s)
+
+    def _queue(self, piece: Piece) -> None:
+        if piece.word_count:
+            self._pieces.append(piece)
+        elif self._pieces and self._pieces[-1].absorb(piece):
+            return
+        elif piece.silence_s is not None:
+            given_s = 0 if self._pieces else self._given_s or 0
+            piece.tokens, piece.texts, piece.silence_s = [], [], max(piece.silence_s - given_s, 0)
+            self._pieces.append(piece)
+        elif self._given_s is not None and piece.pause.seconds > self._given_s:
+            self._owed_s = max(self._owed_s, piece.pause.seconds - self._given_s)
+
+    def _work(self) -> Iterator[Piece | None]:
+        """Every piece in turn, with None whenever the text runs out."""
+        try:
+            for text, more in self._slices():
+                if not text and more is More.EXPECTED:
+                    yield None
+                    continue
+                self._source.extend(text)
+                for passage in self._passages.add(self._scanner.scan(text, more)):
+                    yield from self._worded(passage)
+                if more is More.LATER:
+                    yield from self._closed()
+            yield from self._closed()
+        except InvalidRequestError as error:
+            self._error = error
+            yield from self._closed()
+        self._is_exhausted = True
+
+    def _slices(self) -> Iterator[tuple[str, More]]:
+        while True:
+            item = self._inbox.popleft() if self._inbox else None
+            if isinstance(item, str):
+                for start in range(0, len(item), _SLICE_CHARS):
+                    yield item[start : start + _SLICE_CHARS], More.EXPECTED
+            else:
+                yield "", item or More.EXPECTED
+                if item is More.NEVER:
+                    return
+
+    def _closed(self) -> Iterator[Piece]:
+        for passage in self._passages.close():
+            yield from self._worded(passage)
+
+    def _worded(self, passage: Passage) -> Iterator[Piece]:
+        tokens, texts = [], []
+        if passage.clause.text.strip():
+            tokens = list(tokens_of(passage, self._language_of(passage.style.voice), self._read))
+            texts = ["".join(self._source[t.start - self._source_start : t.end - self._source_start]) for t in tokens]
+        if passage.ends:
+            del self._source[: passage.ends[-1] - self._source_start]
+            self._source_start = passage.ends[-1]
+        piece = Piece(tokens, texts, passage.style, passage.clause.pause, passage.is_closed, passage.silence_s)
+        return divided(piece) if piece.word_count else iter([piece])
 
 
 def check_markup(text: str) -> list[str]:
-    return []
+    """The voices that a whole text names. Bad markup raises InvalidRequestError, with its position."""
+    styles = (event for event in Scanner().scan(text, More.NEVER) if isinstance(event, Style))
+    return list(dict.fromkeys(style.voice for style in styles if style.voice is not None))
+
+
+def _phrase(pieces: list[Piece]) -> Phrase:
+    last = pieces[-1]
+    tokens = [token for piece in pieces for token in piece.tokens]
+    texts = [text for piece in pieces for text in piece.texts]
+    # Marks left over from the phrase before would only make the model hesitate.
+    first = next((i for i, token in enumerate(tokens) if not token.is_mark or token.spoken in _OPENING_MARKS), 0)
+    if tokens and last.pause >= Pause.SENTENCE and not tokens[-1].is_mark:
+        # Without a full stop, a heading or a list item would sound unfinished.
+        tokens.append(Token(tokens[-1].end, tokens[-1].end, "."))
+        texts.append("")
+    return Phrase(
+        tokens=tokens[first:],
+        texts=texts[first:],
+        voice=last.style.voice,
+        rate=last.style.rate,
+        pause_s=last.pause.seconds if last.silence_s is None else last.silence_s,
+        pause_is_explicit=last.silence_s is not None,
+    )

@@ -1,0 +1,1 @@
+"""Finds bracket tags and SSML in text that is still arriving."""

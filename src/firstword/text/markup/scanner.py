@@ -1,0 +1,210 @@
+"""Separates text from markup, holding back only what may still turn out to be a tag.
+
+An XML parser would not do: tags also appear in plain text, among stray `<` and `&`, and every word must keep
+its place in the input.
+"""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from enum import Enum, auto
+
+from firstword.core.errors import InvalidRequestError
+from firstword.text.markup.events import Event, Link, MarkupError, Pronounced, Silence, Style, Text
+from firstword.text.markup.ssml import ENTITY, Elements, entity
+
+MAX_TAG_CHARS = 2000
+MAX_LABEL_CHARS = 200
+
+_PLAIN = re.compile(r"(?:[^\[<&\r\ufeff]|\[(?=\[)|<(?=[<\s])|&(?=[&\s]))++")
+_ENTITY_SO_FAR = re.compile(r"&#?\w{0,32};?")
+_TAG_SO_FAR = re.compile(r"""<(?:[^<>"']|"[^"<]*+"?|'[^'<]*+'?)*+(>)?""")
+_TAG_HEAD = re.compile(r"<(?:!\[[A-Z]{0,5}\[?|!--?|[/?!]?[\w:.-]{0,40}\s{0,40})")
+_STARTS_TAG = re.compile(r"<(?:[/?!]|[^\W\d])")
+# Outside SSML, `<p>`, `H<sub>2</sub>O` and `--voice <voice>` are someone's prose.
+_STARTS_SSML = re.compile(
+    r"<(?:(?:speak|break|emphasis)[\s/>]|(?:say-as|phoneme|prosody|voice)\s|sub\s+a|\?xml\s"
+    r"|/(?:speak|say-as|phoneme|prosody)[\s>]|!doctype\s+s|!entity\s)",
+    re.IGNORECASE,
+)
+_SECTIONS = {"<!--": "-->", "<![CDATA[": "]]>"}
+
+_BRACKET_SO_FAR = re.compile(
+    rf"\[(?P<label>[^\[\]]{{0,{MAX_LABEL_CHARS}}}+)"
+    r"(?:(?P<shut>\])(?:\((?P<target>(?:[^\[()\r\n]|\([^\[()\r\n]*+\)?)*+)(?P<done>\))?)?)?"
+)
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
+_PAUSE = re.compile(rf"pause: ?{_NUMBER}s", re.IGNORECASE)
+_RATE = re.compile(rf"rate: ?{_NUMBER} ?", re.IGNORECASE)
+_VOICE = re.compile(r"voice: ?(\w[\w+(). -]*)", re.IGNORECASE)
+_TAG_LABEL = re.compile(r"(?:pause|rate|voice):", re.IGNORECASE)
+# Digits, inner slashes and the like mark a link to a path, as in [guide](/docs/v2/).
+_PHONEMES = re.compile(r"/\s*+([^/\d_#=&%-]++)/")
+
+
+class More(Enum):
+    """Whether text may follow what has been fed."""
+
+    EXPECTED = auto()
+    LATER = auto()
+    """Release whatever can be spoken, but keep what is plainly the first half of a tag."""
+    NEVER = auto()
+
+
+_Step = Generator[Event, None, int]
+"""Yields the events at the cursor, and returns how many characters it used: 0 to wait for more."""
+
+
+class Scanner:
+    def __init__(self) -> None:
+        self._text = ""
+        self._offset = 0
+        """Where `_text` begins in the input."""
+        self._at = 0
+        self._elements = Elements()
+        self._declared = False
+        self._section: tuple[str, str] | None = None
+        """The opening and position of the comment or CDATA section that the cursor is in."""
+        self._line, self._line_start = 1, 0
+        self._after_cr = False
+
+    def scan(self, text: str, more: More) -> Iterator[Event]:
+        """The events that `text` completes. Bad markup raises InvalidRequestError."""
+        self._offset += self._at
+        self._text, self._at = self._text[self._at :] + text, 0
+        try:
+            while self._at < len(self._text) and (used := (yield from self._step(more))):
+                self._advance(used)
+        except MarkupError as error:
+            raise _refusal(self._position(), str(error)) from None
+        if more is More.NEVER and self._section:
+            raise _refusal(self._section[1], f"{self._section[0]} is never closed")
+        if more is More.NEVER and self._elements.open:
+            element = self._elements.open[-1]
+            raise _refusal(element.position, f"<{element.name}> is never closed")
+
+    def _step(self, more: More) -> _Step:
+        character = self._text[self._at]
+        if self._section:
+            return self._in_section(self._section[0], more)
+        if character in "\r\ufeff" or (character == "\n" and self._after_cr):
+            return self._stand_in(1, "\n" if character == "\r" else "")
+        if plain := _PLAIN.match(self._text, self._at):
+            return self._literal(len(plain[0]))
+        if character == "<":
+            return self._angle(more)
+        if character == "[" and self._elements.collector is None:
+            return self._bracket(more)
+        if character == "&" and self._elements.open:
+            return self._entity(more)
+        return self._literal(1)
+
+    def _advance(self, used: int) -> None:
+        end = self._at + used
+        if lines := self._text.count("\n", self._at, end):
+            self._line += lines
+            self._line_start = self._offset + self._text.rindex("\n", self._at, end) + 1
+        if self._offset + self._at == 0 and self._text[0] == "\ufeff":
+            self._line_start = 1
+        self._after_cr = self._text[end - 1] == "\r"
+        self._at = end
+
+    def _position(self) -> str:
+        return f"line {self._line}, column {self._offset + self._at - self._line_start + 1}"
+
+    def _literal(self, length: int) -> _Step:
+        return self._stand_in(length, self._text[self._at : self._at + length])
+
+    def _stand_in(self, length: int, text: str) -> _Step:
+        start = self._offset + self._at
+        if self._elements.open:
+            # In SSML, line ends are layout: paragraphs are marked with <p>.
+            text = text.replace("\n", " ").replace("\r", " ")
+        if text:
+            yield from self._elements.text(Text(start, start + length, text))
+        return length
+
+    def _so_far(self, pattern: re.Pattern[str]) -> tuple[re.Match[str], bool]:
+        """The longest start of some markup at the cursor, and whether more text could lengthen it."""
+        match = pattern.match(self._text, self._at, self._at + MAX_TAG_CHARS)
+        assert match, "each pattern matches its first character alone"
+        return match, match.end() == len(self._text)
+
+    def _entity(self, more: More) -> _Step:
+        match, growing = self._so_far(_ENTITY_SO_FAR)
+        if whole := ENTITY.fullmatch(match[0]):
+            return (yield from self._stand_in(len(whole[0]), entity(whole[1])))
+        if growing and more is not More.NEVER:
+            return 0
+        return (yield from self._literal(1))
+
+    def _angle(self, more: More) -> _Step:
+        in_ssml = bool(self._elements.open) or self._declared
+        head, growing = self._so_far(_TAG_HEAD)
+        is_tag = (_STARTS_TAG if in_ssml else _STARTS_SSML).match(self._text, self._at, head.end() + 1)
+        if growing and (more is More.EXPECTED or (more is More.LATER and (in_ssml or is_tag))):
+            return 0
+        if not is_tag:
+            return (yield from self._literal(1))
+        if head[0] in _SECTIONS:
+            self._section = head[0], self._position()
+            return len(head[0])
+        if head[0].startswith("<!"):
+            raise MarkupError("DOCTYPE and entity declarations are not allowed")
+        tag, growing = self._so_far(_TAG_SO_FAR)
+        if not tag[1]:
+            if len(tag[0]) == MAX_TAG_CHARS:
+                raise MarkupError(f"the tag is longer than {MAX_TAG_CHARS} characters")
+            if growing and more is not More.NEVER:
+                return 0
+            raise MarkupError("the tag has no closing '>', or a quotation mark is missing")
+        self._declared = tag[0].startswith("<?") and not self._elements.open
+        if not tag[0].startswith("<?"):
+            yield from self._elements.tag(tag[0], self._offset + self._at, self._position())
+        return len(tag[0])
+
+    def _in_section(self, opening: str, more: More) -> _Step:
+        closing = _SECTIONS[opening]
+        end = self._text.find(closing, self._at)
+        if end == self._at:
+            self._section = None
+            return len(closing)
+        if end < 0:
+            end = len(self._text) - (0 if more is More.NEVER else len(closing) - 1)
+        length = max(end - self._at, 0)
+        return length if opening == "<!--" else (yield from self._literal(length))
+
+    def _bracket(self, more: More) -> _Step:
+        match, growing = self._so_far(_BRACKET_SO_FAR)
+        label, start = match["label"], self._offset + self._at
+        if match["shut"] and (tag := self._bracket_tag(label)):
+            yield tag
+            return len(label) + 2
+        if match["done"]:
+            if phonemes := _PHONEMES.fullmatch(match["target"]):
+                yield Pronounced(start + 1, start + 1 + len(label), " ".join(label.split()), phonemes[1].strip())
+                return len(match[0])
+            if not self._elements.open:
+                yield Link(start, start + len(match[0]), re.sub("[\r\n]", " ", match[0]))
+                return len(match[0])
+        elif growing and more is not More.NEVER:
+            is_half_a_tag = match["target"] is not None or (_TAG_LABEL.match(label) and not match["shut"])
+            if more is More.EXPECTED or is_half_a_tag:
+                return 0
+        return (yield from self._literal(1))
+
+    def _bracket_tag(self, label: str) -> Event | None:
+        elements = self._elements
+        if pause := _PAUSE.fullmatch(label):
+            return Silence(float(pause[1]))
+        if rate := _RATE.fullmatch(label):
+            elements.style = replace(elements.style, rate=float(rate[1]))
+        elif voice := _VOICE.fullmatch(label):
+            elements.style = Style(voice[1].strip())
+        else:
+            return None
+        return elements.style
+
+
+def _refusal(position: str, cause: str) -> InvalidRequestError:
+    return InvalidRequestError(f"Bad markup at {position}: {cause}.", param="input")

@@ -1,0 +1,80 @@
+"""Tells the line ends that a reader would pause at from those that only wrap."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import regex
+
+from firstword.text.pauses import Pause
+from firstword.text.split.lookahead import Lookahead
+
+
+class Kind(Enum):
+    PROSE = auto()
+    BOLD = auto()
+    """Begins in bold: a heading, if it ends so too."""
+    BLANK = auto()
+    HEADING = auto()
+    ITEM = auto()
+    ROW = auto()
+    RULE = auto()
+    FENCE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    kind: Kind
+    indent: int = 0
+    """Characters of white space and quotation marker."""
+    marker: int = 0
+    """Characters of list marker after them, in which a full stop ends nothing."""
+    continues: bool = False
+    """Looks like the rest of the line above: indented, or in lower case."""
+
+
+_INDENT = regex.compile(r"[ \t\xa0>]{0,60}")
+_HEAD = regex.compile(r"[a-zA-Z][.)]?|[-+*•◦▪‣●#|=_`~\d.)]{0,8}")
+_BULLET = regex.compile(r"[-+*][ \t]|[•◦▪‣●]")
+_NUMBERED = regex.compile(r"(\d{1,3}|[a-zA-Z](?=\))|[a-z])[.)][ \t]|(\d{1,3})、")
+_STARTS = {
+    Kind.HEADING: regex.compile(r"#{1,6}[ \t]"),
+    Kind.FENCE: regex.compile(r"```|~~~"),
+    Kind.RULE: regex.compile(r"([-=_*])\1{2,}(?:\s|$)"),
+    Kind.ROW: regex.compile(r"\|"),
+    Kind.BOLD: regex.compile(r"\*\*"),
+}
+
+
+def line_at(ahead: Lookahead, start: int, *, may_be_listed: bool) -> Line:
+    """Unless a list is likely, a line that starts "12. " is a wrapped sentence that ends in 12."""
+    indent, first = ahead.peek(start, _INDENT)
+    if first in ("\n", ""):
+        return Line(Kind.BLANK if first else Kind.PROSE, len(indent))
+    head = "".join(ahead.peek(start + len(indent), _HEAD))
+    if indent.endswith(">") and first.isdigit():
+        return Line(Kind.PROSE)  # ">5" is a comparison.
+    for kind, pattern in _STARTS.items():
+        if pattern.match(head):
+            return Line(kind, len(indent))
+    if bullet := _BULLET.match(head):
+        return Line(Kind.ITEM, len(indent), bullet.end())
+    if (number := _NUMBERED.match(head)) and (may_be_listed or number[1] in ("1", "a", "A")):
+        return Line(Kind.ITEM, len(indent), number.end())
+    return Line(Kind.PROSE, len(indent), continues=bool(indent) or first.islower())
+
+
+def pause_after(kind: Kind, *, in_code: bool) -> Pause | None:
+    """The pause at the end of a line that cannot run on, whatever follows."""
+    if kind in (Kind.HEADING, Kind.RULE, Kind.BLANK):
+        return Pause.PARAGRAPH
+    return Pause.LINE if in_code or kind in (Kind.ROW, Kind.FENCE) else None
+
+
+def pause_between(kind: Kind, text: str, following: Line) -> Pause | None:
+    """The pause after a line that ends with `text`, or None if it only wraps."""
+    if following.kind in (Kind.BLANK, Kind.HEADING, Kind.RULE):
+        return Pause.PARAGRAPH
+    if following.kind in (Kind.ITEM, Kind.ROW, Kind.FENCE):
+        return Pause.LINE
+    ends_in_bold = kind is Kind.BOLD and (text.rstrip(" :").endswith("**") or following.kind is Kind.BOLD)
+    return Pause.LINE if (kind is Kind.ITEM or ends_in_bold) and not following.continues else None

@@ -1,0 +1,123 @@
+"""The incremental splitter.
+
+Each cut is decided by the text up to a bounded distance past it, and is made once that text has come. So the
+clauses are the same however the text arrives, and so is everything that is worked out from them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from firstword.text.pauses import Pause
+from firstword.text.split import lines, marks, seams
+from firstword.text.split.lines import Kind
+from firstword.text.split.lookahead import Lookahead, UndecidedError
+
+_DENSE_REACH, _REACH, _LAST_REACH = _REACHES = (36, 116, 400)
+"""How many characters to look for a mark in before cutting without one: of ideographs, of letters, of anything."""
+_CONTEXT_CHARS = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    """The next characters that were added, as many as there were, with wrapping line ends made spaces."""
+    context: str
+    """The end of the same sentence's earlier clauses."""
+    pause: Pause
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._text = ""
+        self._context = ""
+        self._scanned = 0
+        """No mark before this place in `_text` makes a cut."""
+        self._reaches: tuple[int, ...] = _REACHES
+        self._kind: Kind | None = None
+        """Of the line being scanned. None at a line's start."""
+        self._in_code = False
+        self._last_character = ""
+
+    def add(self, text: str) -> Iterator[Clause]:
+        """The clauses that `text` completes."""
+        self._text += text
+        try:
+            while cut := self._find_cut(is_complete=False):
+                yield self._take(*cut)
+        except UndecidedError:
+            return
+
+    def finish(self, pause: Pause) -> Iterator[Clause]:
+        """All that is held, as if no more would come. The last clause, which may be empty, gets `pause`."""
+        while cut := self._find_cut(is_complete=True):
+            yield self._take(*cut)
+        last = self._take(len(self._text), pause)
+        self._context = ""
+        yield last
+
+    def _take(self, end: int, pause: Pause) -> Clause:
+        clause = Clause(self._text[:end], self._context, pause)
+        self._text = self._text[end:]
+        self._scanned = max(self._scanned - end, 0)
+        self._reaches = _REACHES
+        self._last_character = clause.text.rstrip()[-1:] or self._last_character
+        self._context = "" if pause >= Pause.SENTENCE else self._context + clause.text
+        if len(self._context) > _CONTEXT_CHARS:
+            recent = self._context[-_CONTEXT_CHARS:]
+            self._context = recent[recent.find(" ", 0, _CONTEXT_CHARS // 2) + 1 :]
+        return clause
+
+    def _find_cut(self, *, is_complete: bool) -> marks.Cut | None:
+        while self._text:
+            reach = self._reaches[0]
+            if cut := self._scan(reach, is_complete):
+                return cut
+            if len(self._text) <= reach:
+                break
+            if seam := _seam(self._text[:reach]):
+                return seam, Pause.SEAM
+            self._reaches = self._reaches[1:]
+        return None
+
+    def _scan(self, reach: int, is_complete: bool) -> marks.Cut | None:
+        if self._kind is None:
+            line = lines.line_at(Lookahead(self._text, is_complete), 0, may_be_listed=True)
+            self._kind, self._scanned = line.kind, line.indent + line.marker
+            self._in_code ^= line.kind is Kind.FENCE
+        while self._scanned < reach and (candidate := marks.CANDIDATE.search(self._text, self._scanned, reach)):
+            self._scanned = at = candidate.start()
+            ahead = Lookahead(self._text, is_complete)
+            if candidate[0] == "\n":
+                cut = self._line_end(ahead, at, self._kind)
+            elif self._in_code or self._kind in (Kind.ROW, Kind.RULE, Kind.FENCE):
+                cut = None
+            else:
+                cut = marks.cut_at(ahead, at, self._context)
+            if cut:
+                return cut
+            self._scanned = at + 1
+        self._scanned = max(self._scanned, min(len(self._text), reach))
+        return None
+
+    def _line_end(self, ahead: Lookahead, at: int, kind: Kind) -> marks.Cut | None:
+        pause = lines.pause_after(kind, in_code=self._in_code)
+        if pause is None and ahead.is_complete and at + 1 == len(self._text):
+            pause = Pause.LINE if kind is Kind.ITEM else Pause.NONE
+        if pause is None:
+            line = self._text[:at]
+            last = line.rstrip()[-1:] or self._last_character
+            following = lines.line_at(ahead, at + 1, may_be_listed=kind is Kind.ITEM or last in ".:!?*。：")
+            pause = lines.pause_between(kind, self._context + line, following)
+            if pause is None:
+                wrap = 1 + following.indent
+                self._text = line + " " * wrap + self._text[at + wrap :]
+                self._kind = kind if kind is Kind.ITEM else following.kind
+                return None
+        self._kind = None
+        return at + 1, pause
+
+
+def _seam(text: str) -> int | None:
+    if len(text) == _DENSE_REACH and seams.spoken_size(text) < _REACH:
+        return None
+    return seams.natural_seam(text) or (seams.any_seam(text) if len(text) == _LAST_REACH else None)
