@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from firstword.text.phonemes.espeak import TIE
 
 KOKORO = frozenset(
-    ';:,.!?—…"()“” \u0303ʣʥʦʨᵝꭧAIOQSTWYᵊabcdefhijklmnopqrstuvwxyzɑɐɒæβɔɕçɖðʤəɚɛɜɟɡɥɨɪʝɯɰŋɳɲɴøɸθœɹɾɻʁɽʂʃʈʧʊʋʌɣɤχʎʒʔˈˌːʰʲ↓→↗↘ᵻ'
+    ';:,.!?—…"()“” \u0303ʣʥʦʨᵝꭧAIOQSTWYᵊabcdefhijklmnopqrstuvwxyz'
+    "ɑɐɒæβɔɕçɖðʤəɚɛɜɟɡɥɨɪʝɯɰŋɳɲɴøɸθœɹɾɻʁɽʂʃʈʧʊʋʌɣɤχʎʒʔˈˌːʰʲ↓→↗↘ᵻ"
 )
 """The 114 symbols of Kokoro v1.0."""
 
@@ -66,7 +67,7 @@ _ENGLISH = _tied("AIWYʤʧ") | {
     "ɾ": "T",
     "ʔ": "t",
 }
-_american = replacer(_ENGLISH | _tied("O") | {"ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", "ɪə": "iə", "ː": ""})
+_american = replacer(_ENGLISH | _tied("O") | {"ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", "ɹɹ": "ɹ", "ɪə": "iə", "ː": ""})
 _british = replacer(_ENGLISH | _tied("Q") | {f"e{TIE}ə": "ɛː", f"i{TIE}ə": "ɪə", "iə": "ɪə"})
 _other = replacer(_tied("".join(LIGATURES)))
 

@@ -7,12 +7,15 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 
 _MAX_DIGITS = 12
 _POINT = {"en": "point", "ja": "点", "zh": "点"}
+_YEAR = re.compile(r"(1[6-9]|20)\d\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 def in_words(number: str, language: str, *, ordinal: bool = False) -> str:
     """Digits with any commas and points, as words of English ("en"), Japanese or Mandarin."""
     gap = " " if language == "en" else ""
+    if language == "en" and not ordinal and _YEAR.fullmatch(number):
+        return str(_engine(language).format_number(int(number), FormatPurpose.YEAR).text)
     if _GROUPED.fullmatch(number):
         number = number.replace(",", "")
     readings = []

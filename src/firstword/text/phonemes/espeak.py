@@ -69,15 +69,15 @@ def _start() -> ctypes.CDLL:
         library = ctypes.CDLL(espeakng_loader.get_library_path())
         data = Path(espeakng_loader.get_data_path())
     except (OSError, RuntimeError) as error:
-        raise ModelError(f"espeak-ng cannot be loaded ({error}): {_REINSTALL}.") from error
+        raise ModelError(f"espeak-ng cannot be loaded ({error}); {_REINSTALL}") from error
     for path in (data / name for name in _CORE_FILES):
         if not path.is_file() or not path.stat().st_size:
-            raise ModelError(f"espeak-ng's data file {path} is missing or empty: {_REINSTALL}.")
+            raise ModelError(f"espeak-ng's data file {path} is missing or empty; {_REINSTALL}")
     library.espeak_TextToPhonemes.restype = ctypes.c_char_p
     # Unlike espeak_Initialize, this pair reports a failure and does not exit the process.
     library.espeak_ng_InitializePath(os.fsencode(_short_path(data)))
     if library.espeak_ng_Initialize(None):
-        raise ModelError(f"espeak-ng's data in {data} is damaged: {_REINSTALL}.")
+        raise ModelError(f"espeak-ng's data in {data} is damaged; {_REINSTALL}")
     return library
 
 
@@ -101,7 +101,7 @@ def _select(library: ctypes.CDLL, voice: str) -> None:
         or library.espeak_SetVoiceByProperties(ctypes.byref(_VoiceQuery(languages=name))) == 0
     )
     if not found:
-        raise ModelError(f"espeak-ng has no voice {voice!r}.")
+        raise ModelError(f"espeak-ng has no voice {voice!r}")
 
 
 def _translate(library: ctypes.CDLL, text: str) -> str:

@@ -49,7 +49,7 @@ def assimilated(phonemes: str, following: str = "") -> str:
 def _mora(kana: str) -> str:
     if len(kana) == 1:
         return _SOUNDS[kana]
-    full, small = kana
+    full, small = kana[0], kana[1]
     vowel = _GLIDES.get(small) or _SOUNDS[small]
     if _SOUNDS[full].endswith(_SOUNDS[small]):
         return _SOUNDS[full] + "ː"

@@ -29,9 +29,8 @@ def _syllables(text: str) -> Iterator[east_asian.Syllable]:
     with _LOADING:
         splitter = _splitter()
     for word in splitter.cut(text):
-        readings = lazy_pinyin(
-            word, Style.TONE3, errors=lambda unknown: [""] * len(unknown), neutral_tone_with_five=True
-        )
+        # A character with no reading keeps its place, as one that pinyin_to_ipa rejects.
+        readings = lazy_pinyin(word, Style.TONE3, errors=list, neutral_tone_with_five=True)  # type: ignore[arg-type]
         for index, pinyin in enumerate(readings):
             yield 1, _ipa(pinyin), index == 0
 

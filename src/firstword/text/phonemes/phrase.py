@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import zip_longest
 
 import regex
 
@@ -44,6 +45,8 @@ def phonemize(tokens: Sequence[Token], language: str, *, espeak_voice: str | Non
     _reader(language, espeak_voice)(words)
     if espeak_voice:
         _keep_piper_marks(words)
+    else:
+        _curl_quotes(words)
     return _assemble(words, len(tokens))
 
 
@@ -64,7 +67,7 @@ def warm(language: str, *, espeak_voice: str | None = None) -> None:
         espeak_voice = language
     voice = espeak_voice or ("en-us" if language in _EXTRAS else language)
     if not espeak.ipa("a 1", voice):
-        raise ModelError(f"espeak-ng's dictionary for {voice!r} is missing: reinstall the espeakng-loader package.")
+        raise ModelError(f"espeak-ng's dictionary for {voice!r} is missing; reinstall the espeakng-loader package")
     sample = "日本" if language in _EXTRAS else "ready"
     phonemize([Token(0, len(sample), sample)], language, espeak_voice=espeak_voice)
 
@@ -115,22 +118,28 @@ def _keep_piper_marks(words: list[Word]) -> None:
             last = word
 
 
+def _curl_quotes(words: list[Word]) -> None:
+    """Kokoro learnt curly quotes. A phrase may close a quotation that an earlier one opened."""
+    in_quotes = False
+    for word, following in zip_longest(words, words[1:]):
+        if word.is_mark and word.text in '"“”':
+            if word.text == '"':
+                word.phonemes = "”" if in_quotes or following is None or following.is_mark else "“"
+            in_quotes = word.phonemes == "“"
+
+
 def _assemble(words: list[Word], token_count: int) -> Phonemes:
     pieces: list[str] = []
     length = 0
     found: dict[int, tuple[int, int]] = {}
     unread: set[int] = set()
-    may_space = in_quotes = False
+    may_space = False
     for word in words:
         sounds = word.phonemes or ""
         if word.unread or not (sounds or word.joined or word.is_mark or not _HAS_SOUND.search(word.text)):
             unread.add(word.token)
         if not sounds:
             continue
-        if word.is_mark and sounds == '"':
-            sounds = "”" if in_quotes else "“"
-        if word.is_mark and sounds in "“”":
-            in_quotes = sounds == "“"
         opens = word.is_mark and sounds in OPENING_MARKS
         if may_space and not word.joined and (opens or not word.is_mark):
             pieces.append(" ")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from firstword.core.errors import InvalidRequestError
+from firstword.core.errors import InvalidRequestError, quoted
 from firstword.text.phonemes import alphabet
 from firstword.text.phonemes.alphabet import KOKORO, LIGATURES, replacer
 
@@ -51,10 +51,13 @@ def for_piper(phonemes: str, language: str) -> str:
     return text
 
 
-def check(phonemes: str) -> None:
-    """Raise InvalidRequestError for symbols that no model can say."""
-    text = _expand(_east_asian(_tidy(phonemes)))
-    _refuse([symbol for symbol in text if symbol not in _PIPER and symbol not in KOKORO], phonemes)
+def unknown_symbols(phonemes: str) -> list[str]:
+    """The symbols that no model can say."""
+    return [symbol for symbol in _expand(_east_asian(_tidy(phonemes))) if symbol not in _PIPER and symbol not in KOKORO]
+
+
+def named(symbols: list[str]) -> str:
+    return ", ".join(f"{symbol!r} (U+{ord(symbol):04X})" for symbol in list(dict.fromkeys(symbols))[:5])
 
 
 def _tidy(phonemes: str) -> str:
@@ -65,8 +68,5 @@ def _tidy(phonemes: str) -> str:
 
 def _refuse(symbols: list[str], phonemes: str) -> None:
     if symbols:
-        named = ", ".join(f"{symbol!r} (U+{ord(symbol):04X})" for symbol in list(dict.fromkeys(symbols))[:5])
-        raise InvalidRequestError(
-            f"The voice cannot say {named} in the phonemes {phonemes[:60]!r}: use IPA or Kokoro's alphabet.",
-            param="input",
-        )
+        problem = f"the voice cannot say {named(symbols)} in the phonemes {quoted(phonemes)}"
+        raise InvalidRequestError(f"{problem}; use IPA or Kokoro's alphabet", param="input")

@@ -12,7 +12,7 @@ from firstword.core.errors import ModelError
 from firstword.text.phonemes.table import PackedTable
 
 Role = Literal["DEFAULT", "NOUN", "VERB", "ADJ", "VBD", "DT", "None"]
-"""The lexicons' names for a word's readings. VBD is the past tense, DT a determiner, and "None" is before a pause."""
+"""the lexicons' names for a word's readings. VBD is the past tense, DT a determiner, and "None" is before a pause."""
 
 _FLAPS_AFTER = "AIOWYiuæɑəɛɪɹʊʌ"
 _DOUBLED = re.compile(r"([bcdgklmnprstvxz])\1$|ck$")
@@ -43,7 +43,8 @@ class Lexicon:
         forms = (word, word.lower(), word.capitalize()) if len(word) > 1 else (word.upper(),)
         form = next((form for form in forms if self.is_common(form)), None)
         readings = self.readings(form) if form else next(filter(None, map(self.readings, forms)), {})
-        return readings.get(role) or (readings.get("VERB") if role == "VBD" else None) or readings.get("DEFAULT")
+        # After "is", a word with no reading as an adjective is a noun: "it is abuse".
+        return readings.get(role) or readings.get("NOUN" if role == "ADJ" else "DEFAULT") or readings.get("DEFAULT")
 
     def find(self, word: str, role: Role = "DEFAULT") -> str | None:
         """The word's entry, or its stem's with the ending added."""
@@ -85,7 +86,7 @@ def _table(name: str) -> PackedTable:
     try:
         entries: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise ModelError(f"The lexicon {path} is missing or damaged: reinstall the misaki package.") from error
+        raise ModelError(f"the lexicon {path} is missing or damaged; reinstall the misaki package") from error
     return PackedTable((word, said if isinstance(said, str) else json.dumps(said)) for word, said in entries.items())
 
 

@@ -18,9 +18,13 @@ def demoted(phonemes: str) -> str:
     return phonemes.replace("ˌ", "").replace("ˈ", "ˌ") if "ˈ" in phonemes else phonemes
 
 
+def with_main_part(parts: list[str], main: int) -> str:
+    return "".join(primary(part) if index == main else demoted(part) for index, part in enumerate(parts))
+
+
 def as_initials(letters: list[str]) -> str:
     """Letters' names as one word, with the main stress on the last."""
-    return "".join(map(demoted, letters[:-1])) + primary(letters[-1])
+    return with_main_part(letters, len(letters) - 1)
 
 
 def as_compound(parts: list[str]) -> str:

@@ -8,30 +8,55 @@ import regex
 
 from firstword.text.phonemes import alphabet, espeak_words
 from firstword.text.phonemes.digits import in_words
-from firstword.text.phonemes.english import stress
+from firstword.text.phonemes.english import acronyms, stress
 from firstword.text.phonemes.english.lexicon import Lexicon, Role, lexicon
 
 _MAX_CACHED_CHARS = 64
 _PART = regex.compile(
     r"\d+(?:[.,]\d+)*(?:st|nd|rd|th|'?s)?(?!\p{Ll})|\d+(?:[.,]\d+)*"
     r"|\p{Lu}{2,}+s(?!\p{Ll})|\p{Lu}{1,64}(?=\p{Lu}\p{Ll})|\p{Lu}*+[\p{L}--\p{Lu}]++(?:'\p{Ll}+)*|\p{Lu}+(?:'\p{L}+)*"
-    r"|(?<=\w)\.(?=\w)|[\p{S}%&@#/§]",
+    r"|(?<=\w)\.(?=\w)|^-(?=\d)|[\p{S}%&@#/§]",
     regex.V1,
 )
-_SYMBOLS = {"%": "percent", "&": "and", "+": "plus", "@": "at", "=": "equals", "/": "slash", ".": "dot", "#": "hash"}
-_SILENT_SYMBOLS = "^`|~<>"
+_SYMBOLS = {
+    "%": "percent",
+    "&": "and",
+    "+": "plus",
+    "-": "minus",
+    "@": "at",
+    "=": "equals",
+    "/": "slash",
+    "⁄": "over",
+    ".": "dot",
+    "#": "hash",
+    "<": "less_than",
+    ">": "greater_than",
+}
+_SILENT_SYMBOLS = "^`|~"
 _CLITIC = re.compile(r"(.+)'(s|d|ll|ve|re|m)", re.IGNORECASE)
 _DOTTED_INITIALS = re.compile(r"(?:[A-Za-z]{1,2}\.)+[A-Za-z]\.?")
 _NUMBER = re.compile(r"([\d.,]+)(.*)")
-_ONSET = "(?:[^AEIOUX]|[BCFGP][LR]|[DT]R|S[CKLMNPTW]|[CSTPW]H|S[CPT]R|QU)"
-_CODA = "(?:[^AEIOUHJQ]|[LNRS][DKT]|M[PB]|NG|[CST]H|CK|[CFP]T|[^AEIOU]S|LL|FF|R[MNPL])"
-_SAYABLE = re.compile(f"{_ONSET}?(?:[AEIOUY]{{1,2}}{_CODA}?{_ONSET})*[AEIOUY]{{1,2}}{_CODA}?")
+_DRAWN_OUT = re.compile(r"([a-z])\1{2,}")
+# The lexicon has "ay" as "aye", but in a respelling or a spelt word it is the letter.
+_OVERRIDES = {"ay": "ˈA", "shh": "ʃ", "shhh": "ʃ"}
 _KOKORO_CONSONANTS = str.maketrans("ɾʔ", "Tt")
 
 
 def pronounce(word: str, role: Role = "DEFAULT", *, british: bool) -> str:
     """Kokoro's phonemes. They are empty only if the word has nothing that can be said."""
     return (_cached if len(word) <= _MAX_CACHED_CHARS else _pronounce)(word, role, british)
+
+
+def varies(word: str, *, british: bool) -> bool:
+    """Whether the word's reading depends on its part of speech."""
+    return len(word) <= _MAX_CACHED_CHARS and _varies(word, british)
+
+
+@lru_cache(maxsize=16384)
+def _varies(word: str, british: bool) -> bool:
+    known = lexicon(british=british)
+    readings = known.readings(word) or known.readings(word.removesuffix("s"))
+    return not readings.keys().isdisjoint(("NOUN", "VERB", "ADJ"))
 
 
 def _pronounce(word: str, role: Role, british: bool) -> str:
@@ -59,22 +84,34 @@ def _word(known: Lexicon, word: str, role: Role) -> str:
         return " ".join(filter(None, sounds))
     if len(parts) == 2 and len(parts[0]) == 1:
         return sounds[0] + stress.demoted(sounds[1])
+    capitals = [index for index, part in enumerate(parts) if not part.islower()]
+    # "mid-July", or a respelling such as "koo-ber-Net-eez". A first capital may be only the sentence's.
+    if "-" in word and len(capitals) == 1 and (capitals[0] or not all(known.find(part) for part in parts)):
+        return stress.with_main_part(sounds, capitals[0])
     return stress.as_compound(sounds)
 
 
 def _inner_part(known: Lexicon, part: str, between_hyphens: bool) -> str:
     if between_hyphens and part in ("a", "the", "to"):
         return {"a": "ə", "the": "ðə", "to": "tə"}[part]
+    if len(part) == 2 and part.isascii() and part.isalpha() and part.isupper():
+        return _spelt(known, part)
     return _whole(known, part, "DEFAULT") or _part(known, part)
 
 
 def _whole(known: Lexicon, word: str, role: Role) -> str | None:
     """The word as the lexicon has it, with the stress that its capitals give."""
+    if word in acronyms.IRREGULAR:
+        return _word(known, acronyms.IRREGULAR[word], role)
+    if word.lower() in _OVERRIDES:
+        return _OVERRIDES[word.lower()]
+    if word in ("vs", "Vs", "VS"):
+        word = "versus"
     if word.isupper() and len(word) > 1:
         readings = known.readings(word)
         if readings:
             found = readings.get("NOUN", readings["DEFAULT"]) or _spelt(known, word)
-        elif len(word) > 4 or known.is_common(word.lower()) or (len(word) == 4 and _SAYABLE.fullmatch(word)):
+        elif len(word) > 4 or known.is_common(word.lower()) or not acronyms.is_spelt(word):
             found = known.find(word.lower(), role) or ""
         else:
             return None
@@ -98,19 +135,14 @@ def _part(known: Lexicon, part: str) -> str:
     if part.isascii() and part.isalpha():
         if len(part) > 2 and part[-1] == "s" and part[:-1].isupper():
             return known.inflect(_word(known, part[:-1], "NOUN"), "s")
-        if _is_spelt(part):
+        if part.isupper() and acronyms.is_spelt(part):
             return _spelt(known, part)
-    tied = espeak_words.alone(part.lower(), "en-gb" if known.british else "en-us")
+    if _DRAWN_OUT.search(part) and re.search("[aeiou]", part):
+        for short in (_DRAWN_OUT.sub(r"\1", part), _DRAWN_OUT.sub(r"\1\1", part)):
+            if found := known.find(short):
+                return found
+    tied = espeak_words.alone(part.casefold(), "en-gb" if known.british else "en-us")
     return alphabet.english_for_kokoro(tied, british=known.british)
-
-
-def _is_spelt(letters: str) -> bool:
-    if not letters.isupper():
-        return False
-    if len(letters) > 12:
-        return False
-    # Four letters that start with a vowel (ASAP, ACLU, UCLA) are more often spelt than said.
-    return len(letters) < 4 or (len(letters) == 4 and letters[0] in "AEIOU") or not _SAYABLE.fullmatch(letters)
 
 
 def _spelt(known: Lexicon, letters: str) -> str:

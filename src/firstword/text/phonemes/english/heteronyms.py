@@ -1,0 +1,254 @@
+"""Words that are spelt alike and said differently, told apart by the words around them."""
+
+from collections.abc import Callable
+
+from firstword.text.phonemes.english import roles
+from firstword.text.phonemes.english.lexicon import Role
+from firstword.text.phonemes.english.roles import (
+    ARTICLES,
+    BE,
+    CONJUNCTIONS,
+    DETERMINERS,
+    HAVE,
+    MODALS,
+    OBJECTS,
+    PREPOSITIONS,
+    SUBJECTS,
+    Place,
+    word_set,
+)
+
+_PAST = word_set("yesterday ago earlier was were had said told went came took saw sat thought found felt knew wrote")
+_METAL_AFTER = word_set(
+    "pipe pipes paint poisoning pencil pencils acid exposure levels content weight weights shot bullet bullets "
+    "balloon dust ore oxide crystal apron shielding solder contamination lined roof"
+)
+_METAL_BEFORE = word_set("contain contains contained containing molten pencil toxic solid")
+_METALS = word_set("mercury arsenic cadmium zinc copper tin iron metal metals poisonous toxic heavy heavier")
+_FISH = word_set("fish fishing caught catch sea striped largemouth smallmouth grilled lake trout salmon fillet")
+_RIPPED = word_set(
+    "wear muscle ligament meniscus tendon cuff retinal fabric sleeve seam shirt jacket dress paper page cloth tent "
+    "mend repair patch sew"
+)
+_BROADCAST = word_set(
+    "music stream streams streaming show shows chat agent event events broadcast performance concert data demo "
+    "updates coverage audience video feed wire tv support session recording version band"
+)
+_SHUT_THINGS = word_set(
+    "door doors window windows shop shops store stores office offices gate gates bank banks market markets polls "
+    "account accounts app apps file files tab tabs ticket tickets"
+)
+_TINY_THINGS = word_set("amount amounts detail details quantities quantity traces particles differences fraction")
+_PARTICLES = word_set("up down off out apart open away")
+_SHIP_OR_STAGE = word_set("ship ship's boat vessel stern deck port starboard audience applause curtain stage")
+_CAREER = word_set("job jobs interview employer cover hiring recruiter")
+# With no other sign, these are likelier to be verbs than nouns.
+_MOSTLY_VERBS = word_set(
+    "use combine confine conserve consist construct convert convict dictate digest invite isolate reject refuse "
+    "produce transform revert redirect restart rethink rewrite overlook bombard correlate excuse conduct implement"
+)
+# Readings that the lexicons lack, American then British.
+_UNLISTED = {
+    ("lead", "NOUN"): ("lˈɛd", "lˈɛd"),
+    ("row", "NOUN"): ("ɹˈW", "ɹˈW"),
+    ("resume", "NOUN"): ("ɹˈɛzəmˌA", "ɹˈɛzjuːmA"),
+    ("resumes", "NOUN"): ("ɹˈɛzəmˌAz", "ɹˈɛzjuːmAz"),
+    ("résumé", "NOUN"): ("ɹˈɛzəmˌA", "ɹˈɛzjuːmA"),
+    ("résumés", "NOUN"): ("ɹˈɛzəmˌAz", "ɹˈɛzjuːmAz"),
+    ("houses", "NOUN"): ("hˈWzᵻz", "hˈWzɪz"),
+}
+
+
+def role(place: Place) -> Role:
+    """Which of the word's readings fits its place."""
+    rule = _RULES.get(place[0], _by_part_of_speech)
+    return rule(place)
+
+
+def has_rule(word: str) -> bool:
+    return word in _RULES
+
+
+def unlisted(word: str, role: Role, *, british: bool) -> str | None:
+    return _UNLISTED.get((word, role), (None, None))[british]
+
+
+def _by_part_of_speech(place: Place) -> Role:
+    if guessed := roles.guess(place):
+        return guessed
+    previous, second, _ = place.before()
+    if place[0].endswith("ed"):
+        return "DEFAULT"
+    stem = place[0].removesuffix("s")
+    starts_clause = not previous or previous in CONJUNCTIONS
+    in_noun_phrase = not starts_clause and (stem == place[0] or place.is_last or second in PREPOSITIONS)
+    return "VERB" if stem in _MOSTLY_VERBS and not in_noun_phrase else "NOUN"
+
+
+def _read(place: Place) -> Role:
+    previous, second, third = place.before()
+    if previous in BE or previous in HAVE or previous in ("get", "got", "gets") or place[-1] in ("well", "widely"):
+        return "VBD"
+    if previous == "as" or place[1] == "by":
+        return "VBD"
+    if previous in MODALS or previous == "to" or previous.endswith("'ll"):
+        return "DEFAULT"
+    if previous in ARTICLES or second in ("a", "an"):
+        return "DEFAULT"
+    if second in MODALS or (third in MODALS and second in DETERMINERS) or not previous:
+        return "DEFAULT"
+    if second in HAVE or (third in HAVE and second in DETERMINERS) or previous.endswith("'s"):
+        return "VBD"
+    if previous in ("me", "us", "him", "them") or (previous in ("and", "or") and place.near(MODALS | {"to"})):
+        return "DEFAULT"
+    # In the present tense, a singular subject would have "reads".
+    is_singular = previous in ("he", "she", "it") or (roles.is_content_word(previous) and not roles.is_plural(previous))
+    is_recalled = place[-1] in ("already", "just", "once", "recently") or place[1] in ("somewhere", "that")
+    last_time = any(place[step] == "last" and place[step - 1] not in ARTICLES for step in range(-6, 9))
+    return "VBD" if is_singular or is_recalled or last_time or place.near(_PAST) else "DEFAULT"
+
+
+def _lead(place: Place) -> Role:
+    """NOUN stands for the metal."""
+    if roles.guess(place) == "VERB" or place[1] == "to":
+        return "DEFAULT"
+    if place[1] in _METAL_AFTER or place[-1] in _METAL_BEFORE:
+        return "NOUN"
+    if place[-1] in ARTICLES:
+        return "DEFAULT"
+    is_stuff = place[-1] in ("of", "with", "from", "for", "like") and not roles.is_content_word(place[1])
+    return "NOUN" if is_stuff or place.near(_METALS) or (not place[-1] and place[1] == "is") else "DEFAULT"
+
+
+def _live(place: Place) -> Role:
+    previous = place.before()[0]
+    guessed = roles.guess(place)
+    if place[1] in _BROADCAST and previous not in SUBJECTS:
+        return "DEFAULT"
+    if previous in word_set("go goes going went gone broadcast streamed streaming performed played playing"):
+        return "DEFAULT"
+    if guessed:
+        return guessed
+    is_shown = place.near(_BROADCAST | {"watch", "listen", "reporting"})
+    follows = place.is_last or place[1] in PREPOSITIONS or place[1] in ("here", "there", "alone", "long", "and")
+    return "VERB" if (follows or place[1].endswith("ly")) and not is_shown else "DEFAULT"
+
+
+def _lives(place: Place) -> Role:
+    previous = place.before()[0]
+    if guessed := roles.guess(place):
+        return guessed
+    if previous.endswith(("ed", "ing", "ly")) or previous in word_set("save saves change changes human lost cost"):
+        return "NOUN"
+    return "VERB" if previous and not place.is_last else "NOUN"
+
+
+def _wind(place: Place) -> Role:
+    guessed = roles.guess(place)
+    follows = place[1] in ("up", "down", "through", "around", "along", "its")
+    return "VERB" if guessed == "VERB" or (guessed is None and follows) else "NOUN"
+
+
+def _wound(place: Place) -> Role:
+    previous = place.before()[0]
+    if previous in DETERMINERS or previous == "to" or previous in MODALS:
+        return "DEFAULT"
+    follows = place[1] in OBJECTS or place[1] in ("up", "down", "around", "round", "through", "tightly")
+    return "VBD" if follows or previous in SUBJECTS | BE | HAVE or place[-1] == "tightly" else "DEFAULT"
+
+
+def _close(place: Place) -> Role:
+    """DEFAULT stands for "near". The noun sounds like the verb."""
+    previous = place.before()[0]
+    if previous in ("the", "a", "market") and (place.is_last or place[1] == "of"):
+        return "VERB"
+    if place[1] in ("to", "by", "enough", "together") and previous not in MODALS and previous != "to":
+        return "DEFAULT"
+    if guessed := roles.guess(place):
+        return "VERB" if guessed == "VERB" else "DEFAULT"
+    if place[1] in ("call", "friend", "friends", "contact", "attention", "range", "ties", "look"):
+        return "DEFAULT"
+    is_command = not previous or previous in CONJUNCTIONS
+    follows = place[1] in ("at", "down", "early", "automatically", "all") or place[1] in _SHUT_THINGS
+    return "VERB" if is_command or follows or previous in _SHUT_THINGS else "DEFAULT"
+
+
+def _used(place: Place) -> Role:
+    """VBD stands for the habit: "we used to", "I'm used to it"."""
+    if place[1] != "to":
+        return "DEFAULT"
+    previous, second, _ = place.before()
+    if previous in ("get", "gets", "got", "getting") or place[2].endswith("ing") or place[2] in OBJECTS:
+        return "VBD"
+    if previous in BE or second in BE:
+        return "DEFAULT" if place[2][:1].isalpha() and previous not in ("i'm", "am", "you're", "we're") else "VBD"
+    is_tool = second in ARTICLES - {"my", "our", "his", "her"} and place[2] not in ("be", "have", "live", "work")
+    return "DEFAULT" if is_tool and place.near(BE) else "VBD"
+
+
+def _tear(place: Place) -> Role:
+    """VERB stands for any rip."""
+    if place[1] in ("gas", "duct", "ducts") or place.near(word_set("eye eyes cheek cheeks cry crying shed joy")):
+        return "DEFAULT"
+    ripped = place.near(_RIPPED) or (place[1] == "in" and place[0] == "tear")
+    return "VERB" if ripped or roles.guess(place) == "VERB" or place[1] in _PARTICLES else "DEFAULT"
+
+
+def _bow(place: Place) -> Role:
+    """VERB stands for bending, and for the front of a ship."""
+    taken = place[-2] in ("take", "takes", "took", "taking") or place[1] in ("down", "to", "out", "before")
+    return "VERB" if taken or roles.guess(place) == "VERB" or place.near(_SHIP_OR_STAGE) else "DEFAULT"
+
+
+def _content(place: Place) -> Role:
+    is_satisfied = place[1] in ("with", "to") or place.is_last
+    return "DEFAULT" if roles.guess(place) == "ADJ" and is_satisfied else "NOUN"
+
+
+def _that(place: Place) -> Role:
+    """DT stands for pointing ("that one", "I like that"), which is stressed."""
+    points = place.is_last or place[-1] in PREPOSITIONS or place[-1] in BE or place[1] in ("one", "way", "for")
+    starts = not place[-1][:1].isalpha() or place[-1] in MODALS
+    return "DT" if points or starts else "DEFAULT"
+
+
+def _only_if(role: Role, test: Callable[[Place], bool]) -> Callable[[Place], Role]:
+    return lambda place: role if test(place) else "DEFAULT"
+
+
+def _is_resume(place: Place) -> bool:
+    guessed = roles.guess(place)
+    return guessed == "NOUN" or (guessed is None and place.near(_CAREER))
+
+
+_RULES: dict[str, Callable[[Place], Role]] = {
+    "read": _read,
+    "reread": _read,
+    "lead": _lead,
+    "live": _live,
+    "lives": _lives,
+    "wind": _wind,
+    "winds": _wind,
+    "wound": _wound,
+    "close": _close,
+    "used": _used,
+    "tear": _tear,
+    "tears": _tear,
+    "bow": _bow,
+    "bows": _bow,
+    "content": _content,
+    "that": _that,
+    "bass": _only_if("ADJ", lambda place: not place.near(_FISH)),
+    "minute": _only_if("ADJ", lambda place: place[1] in _TINY_THINGS and place[-1] != "last"),
+    "dove": _only_if("VERB", lambda place: place[-1] in SUBJECTS or place[1] in ("into", "off", "under", "down")),
+    "learned": _only_if("ADJ", lambda place: place[1] in ("friend", "scholar", "colleague", "society", "judge")),
+    "row": _only_if("NOUN", lambda place: place[-1] in ("blazing", "furious") or place[1] in ("erupted", "over")),
+    "sow": _only_if("NOUN", lambda place: place[-1] in ARTICLES),
+    "resume": _only_if("NOUN", _is_resume),
+    "resumes": _only_if("NOUN", _is_resume),
+    "houses": _only_if("NOUN", lambda _: True),
+    "résumé": _only_if("NOUN", lambda _: True),
+    "résumés": _only_if("NOUN", lambda _: True),
+    # Their other readings are rare enough that guessing would do more harm than good.
+    **dict.fromkeys(("invalid", "closer", "arithmetic", "arsenic", "cleanly", "lunged"), lambda _: "DEFAULT"),
+}
