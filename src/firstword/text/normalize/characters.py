@@ -1,0 +1,96 @@
+"""Unicode clean-up: one spelling for each letter, digit and space, and no emoji."""
+
+import html
+import unicodedata
+
+import regex
+
+from firstword.text.normalize.draft import Draft
+
+_INVISIBLE = regex.compile(
+    r"\x1b\[[0-9;]{0,20}[A-Za-z]"  # Terminal colours.
+    r"|[\p{Cf}\p{Variation_Selector}\u20e3--[\u200c\u200d]]"
+    # Joiners are part of the spelling in Persian and the Indic scripts, and nowhere else.
+    r"|(?<![\p{Arabic}\u0900-\u0dff])[\u200c\u200d]",
+    regex.V1,
+)
+_THIN_GROUPING = regex.compile(r"(?<=\d)[\u2009\u202f](?=\d{3}(?!\d))")
+_LINE_END = regex.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_BLANK = regex.compile(r"[\p{Cc}\p{Cs}\p{Co}\p{Zs}\ufffc-\uffff--[\n ]]", regex.V1)
+_ACCENTED = regex.compile(r"\p{L}\p{M}{1,8}")
+_APOSTROPHE = regex.compile(r"[‘’‚‛ʼ＇]|(?<=\p{L})[´′](?=\p{L})|(?<=\p{L})`(?=(?:s|t|d|m|ll|re|ve)\b(?!`))")
+_ENTITY = regex.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
+
+_SUPERSCRIPT = regex.compile(r"[⁺⁻]?[⁰¹²³⁴-⁹]+")
+_POWER_BASE = regex.compile(r"(?<=[\d)]|(?<!\p{L})\p{L}{1,2})")
+_NUMERAL = regex.compile(r"[\p{Nd}\p{No}--[0-9]]", regex.V1)
+_VARIANT = regex.compile(
+    # Full-width, mathematical, ligature, circled and squared forms. The full-width comma and tilde keep their
+    # own meanings: the one never groups digits, and the other marks a range.
+    r"[\uff01-\uffee\U0001d400-\U0001d7cb\ufb00-\ufdff\ufe50-\ufefc\u2100-\u214f\u24b6-\u24e9\u3300-\u33ff"
+    r"\U0001f130-\U0001f149‼⁇⁈⁉‐‑‒―∕∶˚µ--[，～™℠ℹ]][\uff9e\uff9f]?|(?<=\d)º(?= ?[CF]\b)",
+    regex.V1,
+)
+_PREFERRED = {"‐": "-", "‑": "-", "‒": "–", "―": "—", "∕": "/", "∶": ":", "˚": "°", "º": "°", "№": "#"}
+
+_PICTURES = regex.compile(
+    r"(?:[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u2500-\u27bf\u2b00-\u2bff℠--[©]]"
+    r"|(?<!\S)(?:[:;=]-?[)(DP]\)*|<3|\^_\^|:[a-z][a-z_]{1,30}:)(?![^\s.,!?]))+",
+    regex.V1,
+)
+_BETWEEN_SENTENCES = regex.compile(r"(?<=\p{Ll} ?)[^\w\s®™]+ ?(?=\p{Lu})")
+_LOVE = regex.compile(r"(?<=\b(?:I|[Ww]e) )[❤♥](?= \w)")
+_PICTURE_SIGNS = regex.compile(r"[🔟➕➖➗✖✕➡➔➜]")
+_SIGN_OF = {"🔟": " 10 ", "➕": "+", "➖": "−", "➗": "÷", "✖": "×", "✕": "×", "➡": "→", "➔": "→", "➜": "→"}
+
+
+def tidy(draft: Draft) -> Draft:
+    """Changes that alter no word: controls, odd spaces, line ends, composed accents and apostrophes."""
+    if draft.text.isascii() and draft.text.isprintable():
+        return draft.sub(_APOSTROPHE, "'")
+    draft = draft.sub(_INVISIBLE, "").sub(_THIN_GROUPING, "").sub(_LINE_END, "\n").sub(_BLANK, " ")
+    return draft.sub(_ACCENTED, lambda match: unicodedata.normalize("NFC", match[0])).sub(_APOSTROPHE, "'")
+
+
+def decode_entities(draft: Draft) -> Draft:
+    return draft.sub(_ENTITY, lambda match: html.unescape(match[0]))
+
+
+def plain_forms(draft: Draft) -> Draft:
+    """Every digit as ASCII, and stylistic variants as the ordinary characters."""
+    if draft.text.isascii():
+        return draft
+    draft = draft.sub(_VARIANT, lambda match: _PREFERRED.get(match[0]) or unicodedata.normalize("NFKC", match[0]))
+    return draft.sub(_SUPERSCRIPT, _superscript).sub(_NUMERAL, _numeral)
+
+
+def drop_pictures(draft: Draft, *, english: bool) -> Draft:
+    """Removes emoji, emoticons and ornaments, keeping the few that stand for a word."""
+    if english:
+        draft = draft.sub(_LOVE, "love")
+    return draft.sub(_PICTURE_SIGNS, lambda match: _SIGN_OF[match[0]]).sub(_PICTURES, _gap)
+
+
+def _gap(match: regex.Match[str]) -> str:
+    # Chat replies often end a sentence with an emoji in place of a stop.
+    start, end = match.span()
+    ends_sentence = _BETWEEN_SENTENCES.match(match.string, start, end + 2)
+    return ", " if ends_sentence else " "
+
+
+def _superscript(match: regex.Match[str]) -> str:
+    digits = unicodedata.normalize("NFKC", match[0])
+    return f"^{digits}" if _POWER_BASE.match(match.string, match.start()) else f" {digits} "
+
+
+def _numeral(match: regex.Match[str]) -> str:
+    character = match[0]
+    value = unicodedata.numeric(character, None)
+    if value is None:
+        return character
+    if not value.is_integer():
+        # The fraction slash, which this gives, tells later rules that "1⁄2" is no date.
+        return " " + unicodedata.normalize("NFKC", character)
+    if character.isdecimal() or "₀" <= character <= "₉":
+        return str(int(value))
+    return f" {int(value)} "

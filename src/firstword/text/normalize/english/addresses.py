@@ -1,0 +1,100 @@
+"""Street addresses: house and room numbers, street types, compass points and US states."""
+
+from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.codes import grouped_digits
+from firstword.text.normalize.english.context import FUNCTION_WORDS, is_plural_noun
+from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table, word_set
+
+_STREETS = table("""
+    St=Street; Ave Av=Avenue; Rd=Road; Blvd=Boulevard; Dr=Drive; Ln=Lane; Ct=Court; Pl=Place; Sq=Square; Ter=Terrace;
+    Hwy=Highway; Pkwy=Parkway; Fwy=Freeway; Expy=Expressway; Cir=Circle; Cres=Crescent; Gdns=Gardens; Trl=Trail
+""")
+_STREET_WORDS = {*_STREETS, *_STREETS.values(), "Way", "Broadway", "Close", "Plaza", "Row"}
+_COMPASS = table("N=North; S=South; E=East; W=West; NE=Northeast; NW=Northwest; SE=Southeast; SW=Southwest")
+_STATES = table("""
+    AL=Alabama; AK=Alaska; AZ=Arizona; AR=Arkansas; CA=California; CO=Colorado; CT=Connecticut; DE=Delaware; DC=D C;
+    FL=Florida; GA=Georgia; HI=Hawaii; ID=Idaho; IL=Illinois; IN=Indiana; IA=Iowa; KS=Kansas; KY=Kentucky; LA=Louisiana;
+    ME=Maine; MD=Maryland; MA=Massachusetts; MI=Michigan; MN=Minnesota; MS=Mississippi; MO=Missouri; MT=Montana;
+    NE=Nebraska; NV=Nevada; NH=New Hampshire; NJ=New Jersey; NM=New Mexico; NY=New York; NC=North Carolina;
+    ND=North Dakota; OH=Ohio; OK=Oklahoma; OR=Oregon; PA=Pennsylvania; RI=Rhode Island; SC=South Carolina;
+    SD=South Dakota; TN=Tennessee; TX=Texas; UT=Utah; VT=Vermont; VA=Virginia; WA=Washington; WV=West Virginia;
+    WI=Wisconsin; WY=Wyoming
+""")
+_STATES_WITH_OTHER_SENSES = word_set("ID IN OK OR HI ME MD MA MS PA LA AR CT MT AL OH VA")
+_NUMBERED_PLACES = word_set("room rm suite ste apartment apt flat flight route highway hwy box boeing error unit")
+_VERBS = word_set("see call ask meet visit contact dear hi hello thanks welcome tell email try near")
+
+
+@rule(
+    r"\d",
+    r"(\d{1,5})([A-Za-z])?(?=(?: [NSEW][EW]?\.?)?(?: (?:[A-Z][a-z']{1,20}\.?|\d{1,3}(?:st|nd|rd|th))){0,3}"
+    rf" {any_of(_STREET_WORDS)}\b)(?! (?:St|Dr)\b)",
+    kind="code",
+)
+def house_number(match: Match, scene: Scene) -> str | None:
+    if before(match, 1)[0] in ("in", "since") and len(match[1]) == 4:
+        return None
+    words = say.digits(match[1]) if len(match[1]) == 5 else say.in_pairs(int(match[1]), scene)
+    return join(words, match[2] and match[2].upper())
+
+
+@rule("1-9", r"\d{3,4}(?![\w%°]|[-–.,:/]\d)", kind="code")
+def numbered_place(match: Match, scene: Scene) -> str | None:
+    nearest, further = before(match, 2)
+    cue = further if nearest in (".", "#", "number") else nearest
+    if cue not in _NUMBERED_PLACES or (is_plural_noun(after(match, 1)[0]) and nearest in ("flat", "unit", "box")):
+        return None
+    return say.in_pairs(int(match[0]), scene)
+
+
+@rule("SD", r"(St|Dr)\b\.?(?= (?:[A-Z]|de |van ))", leads=True)
+def saint_or_doctor(match: Match, scene: Scene) -> str | None:
+    following = after(match, 1)[0]
+    if _follows_name(match):
+        ends_address = (
+            following in _COMPASS or following in ("Apt", "Suite", "Ste", "Unit") or following.lower() in FUNCTION_WORDS
+        )
+        if ends_address or (
+            any(word.isdecimal() for word in before(match, 4)[1:]) and before(match, 1)[0] not in ("am", "pm")
+        ):
+            return None
+    return "Saint" if match[1] == "St" else "Doctor"
+
+
+def _follows_name(match: Match) -> bool:
+    nearest = before(match, 1, keep_case=True)[0]
+    is_ordinal = nearest[:1].isdecimal() and nearest.endswith(("st", "nd", "rd", "th"))
+    return is_ordinal or (nearest[:1].isupper() and nearest.lower() not in FUNCTION_WORDS | _VERBS)
+
+
+@rule("SARBDLCPTHFEG", rf"({any_of(_STREETS)})(?![\w'-])\.?", kind="street")
+def street(match: Match, scene: Scene) -> str | None:
+    if _follows_name(match) or match[1] in ("Blvd", "Hwy", "Pkwy", "Rd"):
+        return _STREETS[match[1]]
+    return "Doctor" if match[1] == "Dr" else None
+
+
+@rule("NSEW", r"([NS][EW]|[NSEW])(?![\w'&/-]|\.\w)\.?")
+def compass_point(match: Match, scene: Scene) -> str | None:
+    nearest, following = before(match, 1, keep_case=True)[0], after(match, 5)
+    opens_street = nearest.isdecimal() and _STREET_WORDS & {*following}
+    is_wind = len(match[1]) == 2 and {"wind", "winds"} & {*before(match, 4), following[0]}
+    return (
+        _COMPASS[match[1]]
+        if opens_street or is_wind or scene.previous_kind == "street" or nearest in _STREET_WORDS
+        else None
+    )
+
+
+@rule("A-Z", r"([A-Z]{2})(?: (\d{5}(?:-\d{4})?))?(?![\w'&/-]|\.\w)", kind="code")
+def state(match: Match, scene: Scene) -> str | None:
+    if match[1] not in _STATES:
+        return None
+    comma, town, lead = before(match, 3, keep_case=True)
+    if match[2]:
+        is_label = match[1] in ("ID", "OR", "IN") and comma != ","
+        return None if is_label else f"{_STATES[match[1]]}, {grouped_digits(match[2])}"
+    if comma != "," or not town.istitle():
+        return None
+    is_place = match[1] not in _STATES_WITH_OTHER_SENSES or lead in ("in", "near")
+    return _STATES[match[1]] if is_place else None

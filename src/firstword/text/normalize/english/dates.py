@@ -1,0 +1,177 @@
+"""Dates, months and days of the week."""
+
+from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.context import is_plural_noun, range_word
+from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table, word_set
+
+_MONTH_NAMES = (
+    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November",
+    "December",
+)  # fmt: skip
+MONTHS = {"sept": 9} | {
+    form: number for number, name in enumerate(_MONTH_NAMES, 1) for form in (name.lower(), name[:3].lower())
+}
+_WEEKDAYS = table("""
+    mon monday=Monday; tue tues tuesday=Tuesday; wed weds wednesday=Wednesday; thu thur thurs thursday=Thursday;
+    fri friday=Friday; sat saturday=Saturday; sun sunday=Sunday
+""")
+_ALSO_WORDS = word_set("may march mar sat sun wed mon jan dec sep")
+_DATE_CUES = word_set("on by due until till from before after since dated date starting through born for")
+_EXPIRY_CUES = word_set("exp expires expiry expiration expiring expired valid thru")
+_PERIOD_CUES = word_set("on in next last this every until till by since from through to early late mid of closed open")
+
+_MONTH = rf"(?P<month>(?i:{any_of(MONTHS)}))(?![a-zA-Z])"
+_MONTH_START = "JFMASONDjfmasond"
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th)?"
+_DAYS = rf"(?P<day>{_DAY})(?:(?P<link> ?[-–] ?| (?:to|and|or|through|&) )(?P<last>{_DAY}))?"
+_NO_MORE = r"(?![\w%°]|[:.,/]\d| ?[aApP]\.?[mM]\b)"
+_YEAR = rf"(?:,? (?P<year>(?:1\d|2[01])\d\d|'\d\d){_NO_MORE})?"
+_LAST_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+
+
+def year_words(year: str | None, scene: Scene) -> str:
+    if not year:
+        return ""
+    year = year.lstrip("'")
+    return say.two_digits(int(year), scene) if len(year) == 2 else say.in_pairs(int(year), scene)
+
+
+def date_words(month: int, day: int, year: str | None, scene: Scene, *, has_the: bool = False) -> str | None:
+    """None if there is no such day."""
+    if not (1 <= month <= 12 and 1 <= day <= _LAST_DAYS[month - 1]):
+        return None
+    name, nth = _MONTH_NAMES[month - 1], say.ordinal(day, scene)
+    words = join("" if has_the else "the", nth, "of", name) if scene.british else join(name, nth)
+    return f"{words}, {year_words(year, scene)}" if year else words
+
+
+def either_order(first: int, second: int, year: str | None, scene: Scene, *, has_the: bool = False) -> str | None:
+    """In the language's own order, or in the other if only that is a real date."""
+    month, day = (second, first) if scene.british else (first, second)
+    return date_words(month, day, year, scene, has_the=has_the) or date_words(day, month, year, scene, has_the=has_the)
+
+
+def month_words(month: int, year: str | None, scene: Scene) -> str | None:
+    return join(_MONTH_NAMES[month - 1], year_words(year, scene)) if 1 <= month <= 12 else None
+
+
+def _has_the(match: Match) -> bool:
+    return before(match, 1)[0] == "the"
+
+
+@rule("12", r"([12]\d{3})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?!\w|[-/.]\d))", kind="date")
+def year_first(match: Match, scene: Scene) -> str | None:
+    if match[2] == "." and before(match, 1)[0] in ("version", "release", "build"):
+        return None
+    words = date_words(int(match[3]), int(match[4]), match[1], scene, has_the=_has_the(match))
+    return words and join(words, match[5] and "at")
+
+
+@rule(r"\d", r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|\d\d)(?!\w|[/.]\d|-\d{1,4}\b(?!/))", kind="date")
+def year_last(match: Match, scene: Scene) -> str | None:
+    nearby = {*before(match, 3)}
+    if match[2] != "/" and len(match[4]) == 2:
+        # "4.11.22" is more often a version, and "12-04-56" a sort code.
+        is_padded = len(match[1]) == len(match[3]) == 2
+        if not (is_padded and nearby & {"on", "date", "dated", "born", "due"}):
+            return None
+    if nearby & {"version", "build"}:
+        return None
+    return either_order(int(match[1]), int(match[3]), match[4], scene, has_the=_has_the(match))
+
+
+@rule(r"\d", r"(\d\d?)/(\d\d?|(?:19|20)\d\d)(?![\w/%]|\.\d)", kind="date")
+def two_fields(match: Match, scene: Scene) -> str | None:
+    """ "3/4" is a date only where the words round it say so."""
+    first, second = int(match[1]), int(match[2])
+    recent = before(match, 4)
+    if len(match[2]) == 4 or (len(match[1]) == len(match[2]) == 2 and _EXPIRY_CUES & {*recent}):
+        return month_words(first, match[2], scene)
+    cue = recent[1] if recent[0] in (",", ":", ".", "is") else recent[0]
+    following = after(match, 1)[0]
+    could_be_share = (
+        first < second and second in (2, 3, 4, 8) and (cue in ("by", "for", "from", "after") or following.isalpha())
+    )
+    is_cued = cue in _DATE_CUES and following != "of" and not (could_be_share and following != "at")
+    continues = scene.previous_kind == "dash" and "/" in recent and second not in (2, 3, 4, 8)
+    if match[0] in ("24/7", "9/11") or not (
+        is_cued or continues or cue in _WEEKDAYS or "0" in (match[1][0], match[2][0])
+    ):
+        return None
+    return either_order(first, second, None, scene, has_the=recent[0] == "the")
+
+
+@rule(r"\d", rf"(?P<day>\d\d?)[-/]?{_MONTH}[-/]?(?P<year>\d{{4}}|\d\d)\b", kind="date")
+def hyphenated(match: Match, scene: Scene) -> str | None:
+    return date_words(MONTHS[match["month"].lower()], int(match["day"]), match["year"], scene, has_the=_has_the(match))
+
+
+def _days(match: Match, scene: Scene, article: str) -> str:
+    first, last = (day and say.ordinal(int(day.rstrip("stndrhSTNDRH")), scene) for day in match.group("day", "last"))
+    if not last:
+        return str(first)
+    link = match["link"].strip().replace("&", "and")
+    return join(first, link if link.isalpha() else range_word(match), article, last)
+
+
+def _with_year(words: str, match: Match, scene: Scene) -> str:
+    return f"{words}, {year_words(match['year'], scene)}" if match["year"] else words
+
+
+def _is_verb(match: Match) -> bool:
+    return match["month"] in ("may", "march", "mar") and not match["year"] and match["day"].isdecimal()
+
+
+@rule(r"\d", rf"{_DAYS}(?: of |[ -]){_MONTH}(?:(?<=\b\w{{3}})\.|(?<=Sept)\.)?{_YEAR}", kind="date")
+def day_first(match: Match, scene: Scene) -> str | None:
+    if _is_verb(match) or (not match["year"] and match["day"].isdecimal() and _day_follows(match)):
+        return None
+    name = _MONTH_NAMES[MONTHS[match["month"].lower()] - 1]
+    return _with_year(join("" if _has_the(match) else "the", _days(match, scene, "the"), "of", name), match, scene)
+
+
+def _day_follows(match: Match) -> bool:
+    """In "Week 2 March 15" the month belongs to the number after it."""
+    following, second = after(match, 2)
+    return following.isdecimal() and len(following) <= 2 and second.lower() not in (":", ".", "am", "pm")
+
+
+@rule(_MONTH_START, rf"{_MONTH}(?:(?<=\b\w{{3}})\.|(?<=Sept)\.)? (?P<the>the )?{_DAYS}{_NO_MORE}{_YEAR}", kind="date")
+def month_first(match: Match, scene: Scene) -> str | None:
+    is_count = not match["year"] and is_plural_noun(after(match, 1)[0]) and before(match, 1)[0] == "in"
+    if _is_verb(match) or is_count or (match["the"] and match["day"].isdecimal()):
+        return None
+    article = "the" if match["the"] or (scene.british and not _has_the(match)) else ""
+    name = _MONTH_NAMES[MONTHS[match["month"].lower()] - 1]
+    return _with_year(join(name, article, _days(match, scene, article)), match, scene)
+
+
+_NAME = rf"((?i:{any_of([*MONTHS, *_WEEKDAYS])}))"
+_NAME_START = _MONTH_START + "TWtw"
+
+
+def _full_name(name: str) -> str:
+    return _WEEKDAYS.get(name.lower()) or _MONTH_NAMES[MONTHS[name.lower()] - 1]
+
+
+@rule(
+    _NAME_START,
+    rf"{_NAME}\b(?:\.?(?P<link> ?[-–/] ?){_NAME}\b)?(?:(?<=\b\w{{3}})\.|(?<=[te]s|pt|rs|ur)\.)?(?!['\w])",
+    kind="date",
+)
+def name(match: Match, scene: Scene) -> str | None:
+    """A short name by itself, or a range of names."""
+    first = match[1]
+    if match["link"]:
+        return join(_full_name(first), "or" if "/" in match["link"] else range_word(match), _full_name(match[3]))
+    if first.lower() == _full_name(first).lower() or first.islower():
+        return None
+    if first.lower() in _ALSO_WORDS or first.isupper():
+        following = [piece for piece in after(match, 3) if piece not in (",", ":", "&", "and", "to", "through")] + [""]
+        recent = [piece for piece in before(match, 3) if piece not in (",", ".", "&", "and", "to", "through", "or")]
+        names = (following[0].lower(), *recent[:1])
+        is_dated = following[0][:1].isdecimal() or any(name in MONTHS or name in _WEEKDAYS for name in names)
+        is_cued = before(match, 1)[0] in _PERIOD_CUES - {"to", "from", "by", "of"} and not following[0].istitle()
+        if not (is_dated or (is_cued and first.istitle())):
+            return None
+    return _full_name(first)

@@ -1,0 +1,210 @@
+"""Numbers that stand by themselves: counts, years, ordinals, fractions, versions, ranges and powers."""
+
+import re
+
+from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.context import DETERMINERS, is_plural_noun
+from firstword.text.normalize.english.dates import MONTHS
+from firstword.text.normalize.english.numerals import DECIMAL, FRACTION, NUMBER_START, SIGN
+from firstword.text.normalize.rules import Match, Scene, after, before, join, rule, word_set
+
+_YEAR_CUES = word_set("""
+    in since until till before after during circa c year early late mid spring summer autumn fall winter born died
+    founded established est built copyright © class ad fiscal fy q1 q2 q3 q4
+""")
+_ERAS = word_set("BC BCE AD CE")
+_COUNT_CUES = word_set("""
+    about approximately roughly nearly almost exactly over under only than least most total totals sum score scored
+    equals plus minus times add subtract multiply divide divided count population balance answer result = + × ÷
+""")
+_LINKS = word_set("is was of are to :")
+_RATING_CUES = word_set("rated rating score scored scores gave give grade got stars star points correct marks")
+_VERSION_CUES = word_set("""
+    version ver v release update build firmware python ios ipados macos android ubuntu java node php ruby django
+    section clause chapter figure fig table rule
+""")
+_DECADE_CUES = word_set("the my your his her their our early mid late low high upper lower and or to - – '")
+_EQUATION_AHEAD = re.compile(r"[\d\s.,+×÷/()$−-]{1,40}(?:=|equals\b)")
+_RANGE_END = re.compile(r"[-−]?(?:\d|\.\d)|(?P<money>[A-Z]{0,2}[$£€¥₹]\d)|(?P<name>[A-Za-z]{3,9})")
+
+
+@rule(r"\d", r"(?<=\d)\d{1,30}|\d{30}(?=\d)", kind="number")
+def endless(match: Match, scene: Scene) -> str:
+    return say.digits(match[0])
+
+
+@rule(r"\d", r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?i:st|nd|rd|th)(s?)\b", kind="number")
+def ordinal(match: Match, scene: Scene) -> str:
+    return say.ordinal(int(match[1].replace(",", "")), scene) + match[2]
+
+
+@rule(r"\d'", r"'?(\d{1,3}0)'?s\b", kind="number")
+def decade(match: Match, scene: Scene) -> str | None:
+    is_seconds = len(match[1]) < 4 and "'" not in match[0] and before(match, 1)[0] not in _DECADE_CUES
+    if is_seconds and after(match, 1)[0] not in ("music", "style", "fashion", "kids", "hits", "rock", "pop"):
+        return None
+    words = say.in_pairs(int(match[1]), scene)
+    return say.plural(words.removeprefix("one ") if match[1] in ("10", "100", "1000") else words)
+
+
+@rule("'", r"(?<![\w'])'(\d\d)(?![\w'])", kind="number")
+def short_year(match: Match, scene: Scene) -> str:
+    return say.two_digits(int(match[1]), scene)
+
+
+@rule(r"\d", r"(1[0-9]\d\d|20\d\d)([-–/])(1[0-9]\d\d|20\d\d|\d\d)(?![\w%°/]|[-.,:]\d)", kind="number")
+def year_range(match: Match, scene: Scene) -> str | None:
+    first, last = int(match[1]), int(match[3])
+    is_short = len(match[3]) == 2
+    if last <= (first % 100 if is_short else first) and (first, last) != (1999, 0):
+        return None
+    if not is_short and first % 100 == last % 100 == 0 and before(match, 1)[0] not in _YEAR_CUES:
+        return None
+    link = "" if match[2] == "/" else "and" if before(match, 1)[0] == "between" else "to"
+    return join(
+        say.in_pairs(first, scene), link, say.two_digits(last, scene) if is_short else say.in_pairs(last, scene)
+    )
+
+
+@rule(r"\dvV", r"([vV]\.?)?(\d{1,6}(?:\.(?:\d{1,6}|x\b)){0,7})(?![\d%]|,\d{3})", kind="number")
+def version(match: Match, scene: Scene) -> str | None:
+    parts = match[2].split(".")
+    if match[1]:
+        if match.string[match.end() : match.end() + 1].isalpha() or (match[1] == "V" and len(parts) == 1):
+            return None
+    elif len(parts) == 1 or (len(parts) == 2 and parts[1] != "x" and before(match, 1)[0] not in _VERSION_CUES):
+        return None
+    if len(parts) == 4 and not match[1] and before(match, 1)[0] not in _VERSION_CUES:
+        return " dot ".join("X" if part == "x" else say.digits(part) for part in parts)
+    prefix = "version" if match[1] and before(match, 1)[0] != "version" else ""
+    return join(prefix, " point ".join("X" if part == "x" else say.decimal(part, scene) for part in parts))
+
+
+@rule(r"\d", r"(\d{1,4}(?:\.\d\d?)?)/(\d{1,4})(?:/(365))?(?![\w/]|\.\d)", kind="number")
+def slashed(match: Match, scene: Scene) -> str | None:
+    """The pairs with a slash that are not fractions."""
+    top, bottom = say.decimal(match[1], scene), say.decimal(match[2], scene)
+    if match[0] in ("24/7", "24/7/365", "50/50", "20/20", "9/11", "60/40", "70/30", "80/20"):
+        return join(top, bottom, match[3] and "three sixty five")
+    if match[3]:
+        return None
+    nearby = {*before(match, 4), after(match, 1)[0]}
+    is_rating = nearby & _RATING_CUES or (match[2] in ("5", "10", "100") and ("." in match[1] or match[1] == match[2]))
+    if float(match[1]) <= int(match[2]) and is_rating:
+        return join(top, "out of", bottom)
+    if before(match, 1)[0] in ("page", "step", "part", "question", "slide"):
+        return join(top, "of", bottom)
+    if _EQUATION_AHEAD.match(match.string, match.end()) and float(match[1]) >= int(match[2]):
+        return join(top, "divided by", bottom)
+    if "." in match[1] or int(match[1]) > int(match[2]) or len(match[1]) > 2:
+        return join(top, "over", bottom)
+    return say.fraction(int(match[1]), int(match[2]), scene)
+
+
+@rule(NUMBER_START, rf"({SIGN})?({FRACTION})(?:(?:st|nd|rd|th)s?\b)?", kind="number")
+def fraction(match: Match, scene: Scene) -> str:
+    return join(say.sign(match[1]), say.amount(match[2], scene))
+
+
+@rule(r"\d", r"(\d{1,6}(?:\.\d{1,3})?)((?::\d{1,7}){1,3})(?!\d|,\d{3})", kind="number")
+def ratio(match: Match, scene: Scene) -> str:
+    return " to ".join(say.decimal(part, scene) for part in match[0].split(":"))
+
+
+@rule(NUMBER_START, rf"({SIGN})?(\d(?:\.\d{{1,20}})?)[eE]([-+−])?(\d{{1,3}})(?![\w-])", kind="number")
+def scientific(match: Match, scene: Scene) -> str:
+    exponent = join("" if match[3] == "+" else say.sign(match[3]), say.cardinal(int(match[4]), scene))
+    return join(say.sign(match[1]), say.decimal(match[2], scene), "times ten to the power of", exponent)
+
+
+@rule(r"\^", r"\^\{?([-+−])?(\d{1,6}(?:\.\d{1,6})?|[a-z]\b)\}?", kind="number")
+def power(match: Match, scene: Scene) -> str:
+    if not match[1] and match[2] in ("2", "3"):
+        return "squared" if match[2] == "2" else "cubed"
+    exponent = match[2].upper() if match[2].isalpha() else say.decimal(match[2], scene)
+    return join("to the power of", say.sign(match[1]), exponent)
+
+
+@rule(NUMBER_START, rf"({SIGN})?({DECIMAL})('s\b)?", kind="number")
+def number(match: Match, scene: Scene) -> str:
+    text = match[2]
+    if match[1] or not text.isdecimal():
+        words = join(say.sign(match[1]), say.decimal(text, scene))
+    elif text[0] != "0" and _is_year(match):
+        words = say.in_pairs(int(text), scene)
+    elif len(text) >= 7 and not _is_count(match) and not text.endswith("000"):
+        # Writers group the digits of a large amount, so a long bare run is more often an identifier.
+        words = say.digits(text)
+    else:
+        words = say.decimal(text, scene)
+    return words + (match[3] or "")
+
+
+def _is_count(match: Match) -> bool:
+    nearest, further = before(match, 2)
+    following = after(match, 1)[0]
+    cue = further if nearest in _LINKS else nearest
+    return cue in _COUNT_CUES or is_plural_noun(following) or following in ("+", "×", "÷", "=", "plus", "divided")
+
+
+def _is_year(match: Match) -> bool:
+    if len(match[2]) not in (3, 4):
+        return False
+    year, nearest, following = int(match[2]), before(match, 1)[0], after(match, 1)[0]
+    if following in _ERAS or nearest == "ad":
+        return True
+    if not 1000 < year < 2200:
+        return False
+    if nearest in _YEAR_CUES or nearest in MONTHS:
+        return year >= 1700 or not is_plural_noun(following)
+    if nearest in DETERMINERS and 1900 <= year < 2100:
+        return True
+    return not _is_count(match) and (year >= 1500 or nearest in ("from", "to", "by", "of", "and", "around", "("))
+
+
+@rule(r"\-–−~", r"[-–−~](?= ?[^\s-]|-\d)", kind="dash")
+def dash_between_numbers(match: Match, scene: Scene) -> str | None:
+    """The dash of "9am-5pm" or "10 - 3 = 7", whatever rules read its two sides."""
+    if scene.previous_kind not in ("number", "money", "time", "date"):
+        return None
+    text, (start, end) = match.string, match.span()
+    space_before, space_after = text[start - 1] == " ", text[end] == " "
+    following = _RANGE_END.match(text, end + space_after)
+    if not following or (space_before and not space_after) or text[start - 1] == "\n":
+        return None
+    if following["name"]:
+        name = following["name"].lower()
+        return (
+            "to"
+            if name in ("noon", "midnight", "present") or (scene.previous_kind == "date" and name in MONTHS)
+            else None
+        )
+    recent = before(match, 7)
+    asks = "what" in recent[1:3] or "what's" in recent[1:3]
+    if match[0] == "−" or _EQUATION_AHEAD.match(text, end) or (space_before and asks):
+        return "minus"
+    if space_before and bool(following["money"]) != (scene.previous_kind == "money"):
+        return None  # "Item 2 - $5" is a list's layout.
+    return "and" if "between" in recent and "and" not in recent[: recent.index("between")] else "to"
+
+
+@rule("xX×", r"[xX×](?= ?\d)", kind="by")
+def by(match: Match, scene: Scene) -> str | None:
+    if scene.previous_kind != "number":
+        return None
+    is_sum = _EQUATION_AHEAD.match(match.string, match.end()) or {"is", "what's", "calculate"} & {*before(match, 2)}
+    is_size = re.match(
+        r" ?[\d.,]+ ?(?:[xX×]|[\"']|[cm]?m\b|in|f[eo]*t|p[ix])", match.string[match.end() : match.end() + 24]
+    )
+    is_power = re.match(r" ?10\^", match.string[match.end() : match.end() + 5])
+    return "times" if is_power or (is_sum and not is_size and match.string[match.start() - 1] == " ") else "by"
+
+
+@rule(r"\d", rf"({DECIMAL})(?=[xX]\d{{1,5}}(?:\b|[xX]\d|[cm]m\b|m\b|in\b|ft\b|px\b))(?<!\b0)", kind="number")
+def dimension(match: Match, scene: Scene) -> str:
+    """The first number of "1920x1080", which would otherwise be taken for the start of a code."""
+    return (
+        say.in_pairs(int(match[1]), scene)
+        if len(match[1]) == 4 and match[1].isdecimal()
+        else say.decimal(match[1], scene)
+    )

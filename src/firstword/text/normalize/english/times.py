@@ -1,0 +1,94 @@
+"""Times of day and durations written with colons."""
+
+from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, word_set
+
+_ZONES = word_set("UTC GMT EST EDT ET CST CDT CT MST MDT MT PST PDT PT BST CET CEST IST JST SGT ICT AEST AEDT WIB")
+_MERIDIEM = r"(?: ?(?P<half>[aApP])(?:\. ?[mM]\b\.?|[mM]\b))"
+_ZONE = rf"(?: ?(?P<zone>{any_of(_ZONES)}|(?<=\d)Z)\b)?"
+_CLOCK_CUES = word_set("at from until till by before after")
+_DURATION_CUES = word_set("in took takes lasted lasts duration runtime length pace lap record elapsed")
+
+
+def clock(hour: int, minute: int, half: str | None, scene: Scene, *, padded: bool = False) -> str:
+    """`half` is "a", "p" or None. `padded` means that the hour had a leading zero, as on a 24-hour clock."""
+    minutes = say.two_digits(minute, scene) if minute else ""
+    if half:
+        return join(say.cardinal(hour % 12 or 12, scene), minutes, half.upper(), "M")
+    if hour in (0, 24):
+        return join("twelve", minutes, "A M") if minute else "midnight"
+    if not minute:
+        minutes = "hundred" if hour > 12 else "o'clock"
+    return join(
+        "oh" if padded else "", say.cardinal(hour, scene), minutes.replace("o'clock", "hundred") if padded else minutes
+    )
+
+
+def duration(hours: int, minutes: int, seconds: int, scene: Scene) -> str:
+    parts = [_counted(*part, scene) for part in ((hours, "hour"), (minutes, "minute"), (seconds, "second")) if part[0]]
+    *leading, last = parts or ["zero seconds"]
+    return f"{', '.join(leading)} and {last}" if leading else last
+
+
+def _counted(count: int, unit: str, scene: Scene) -> str:
+    return join(say.cardinal(count, scene), unit if count == 1 else unit + "s")
+
+
+def _zone(match: Match) -> str:
+    return " ".join("UTC" if match["zone"] == "Z" else match["zone"] or "")
+
+
+@rule(r"\d", rf"(\d{{1,3}}):([0-5]\d):([0-5]\d)(?:\.(\d{{1,9}}))?(?!\d|:\d){_MERIDIEM}?{_ZONE}", kind="time")
+def with_seconds(match: Match, scene: Scene) -> str:
+    hours, minutes, seconds = int(match[1]), int(match[2]), int(match[3])
+    places = join("point", say.digits(match[4])) if int(match[4] or 0) else ""
+    recent = before(match, 3)
+    is_cued = match["half"] or match["zone"] or scene.previous_kind == "date" or recent[0] in _CLOCK_CUES
+    if hours > 23 or not (is_cued or (hours > 3 and not _DURATION_CUES & {*recent})):
+        words = duration(hours, minutes, 0 if places else seconds, scene)
+        return join(words, "and", say.cardinal(seconds, scene), places, "seconds") if places else words
+    extra = join("and", say.cardinal(seconds, scene), places, "second" if seconds == 1 and not places else "seconds")
+    return join(clock(hours, minutes, match["half"], scene), extra if seconds or places else "", _zone(match))
+
+
+@rule(r"\d", rf"(2[0-4]|[01]?\d)(?:(?P<mark>[:.h]?)(?P<minute>[0-5]\d))?(?!\d|[:.]\d){_MERIDIEM}?{_ZONE}", kind="time")
+def time_of_day(match: Match, scene: Scene) -> str | None:
+    hour, minute = int(match[1]), int(match["minute"] or 0)
+    following, second = after(match, 2)
+    if match.string[match.end() : match.end() + 1].isalpha():
+        return None
+    is_military = match[1][0] == "0" and match["mark"] == "" and len(match[1]) == 2
+    if not match["half"] and match["mark"] != ":":
+        nearest = before(match, 1)[0]
+        # British writers put a stop in a time, but "at 7.30" must not capture "at 7.30 percent".
+        is_dotted = match["mark"] == "." and minute % 5 == 0 and (
+            (following in ("-", "–", "to") and second[:1].isdecimal() and _half_follows(match))
+            or (scene.british and nearest in ("at", "until", "till") and following in _AFTER_DOTTED)
+        )  # fmt: skip
+        is_hours = is_military and following in ("hours", "hrs")
+        if not (is_dotted or is_hours or (match["mark"] == "h" and hour > 5) or (match["minute"] and match["zone"])):
+            return None
+    words = clock(hour, minute, match["half"], scene, padded=is_military and not match["half"])
+    if following.lower() in ("o'clock", "noon", "midnight") or (following in ("-", "–") and _half_follows(match)):
+        words = words.removesuffix(" o'clock")
+    return join(words, _zone(match))
+
+
+_AFTER_DOTTED = word_set("on in and or tomorrow today tonight this every sharp for with at . , ? !") | {""}
+
+
+def _half_follows(match: Match) -> bool:
+    return any(piece.lower().endswith(("am", "pm")) or piece in ("a", "p") for piece in after(match, 5))
+
+
+@rule(r"\d", r"([2-9]\d):([0-5]\d)(?!\d|:\d)", kind="time")
+def minutes_and_seconds(match: Match, scene: Scene) -> str | None:
+    is_ratio = int(match[1]) + int(match[2]) == 100 or "ratio" in (*before(match, 3), after(match, 1)[0])
+    return None if is_ratio else join(say.cardinal(int(match[1]), scene), say.two_digits(int(match[2]), scene))
+
+
+@rule(
+    r"\d", r"(\d{1,3}) ?h(?:rs?)? ?([0-5]?\d) ?m(?:ins?)?(?: ?([0-5]?\d) ?s)?\b|(\d{1,3})m ?([0-5]?\d)s\b", kind="time"
+)
+def lettered_duration(match: Match, scene: Scene) -> str:
+    return duration(int(match[1] or 0), int(match[2] or match[4]), int(match[3] or match[5] or 0), scene)

@@ -1,0 +1,92 @@
+"""Web and e-mail addresses, file names, paths, handles and identifiers."""
+
+import re
+
+from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.capitals import is_pronounceable
+from firstword.text.normalize.internet import ADDRESS_START, EMAIL, URL
+from firstword.text.normalize.rules import Match, Scene, any_of, join, rule, table, word_set
+
+SIGN_NAMES = table("""
+    .=dot; /=slash; \\=backslash; @=at; -=dash; _=underscore; +=plus; :=colon; ?=question mark; &=and; #=hash;
+    %=percent; ~=tilde
+""") | {"=": "equals"}
+_SPELLED = word_set(
+    "io ai uk us ca au eu ie de fr es se ru id ph za api edu url usr etc ui faq exe ini ico aac avi iso"
+)
+_EXTENSIONS = word_set("""
+    pdf doc docx xls xlsx ppt pptx txt csv tsv md json yaml yml toml xml html htm css js jsx ts tsx py rb rs java cpp sh
+    sql png jpg jpeg gif svg webp mp3 mp4 wav mov avi zip tar gz exe dmg apk iso log ini cfg conf env lock
+""")
+_SAID = {
+    "jpg": "jay peg",
+    "jpeg": "jay peg",
+    "json": "jay son",
+    "docx": "doc X",
+    "gmail": "G mail",
+    "icloud": "I cloud",
+}
+_PART = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[A-Z]+(?![a-z])|\d+|[^\W\d_]+|\S")
+
+
+def address_words(address: str, scene: Scene) -> str:
+    return join(*(_part(part, scene) for part in _PART.findall(address.rstrip("/"))))
+
+
+def _part(part: str, scene: Scene) -> str:
+    if part.isdecimal():
+        is_year = len(part) == 4 and part.startswith(("19", "20"))
+        return (
+            say.in_pairs(int(part), scene)
+            if is_year
+            else say.decimal(part, scene)
+            if len(part) < 3
+            else say.digits(part)
+        )
+    if not part[0].isalpha():
+        return SIGN_NAMES.get(part, "")
+    word = part.lower()
+    if word in _SAID:
+        return _SAID[word]
+    is_letters = (
+        len(word) == 1 or word in _SPELLED or (len(word) <= 4 and word.isascii() and not is_pronounceable(word))
+    )
+    return " ".join(word.upper()) if is_letters else word
+
+
+@rule(ADDRESS_START, EMAIL)
+def email(match: Match, scene: Scene) -> str:
+    return address_words(match["address"], scene)
+
+
+@rule(ADDRESS_START, URL)
+def url(match: Match, scene: Scene) -> str:
+    host, port, rest = re.split(r"(:\d+|(?=[/?#])|$)", match["address"], maxsplit=1)
+    return join(address_words(host, scene), port and join("port", say.digits(port)), address_words(rest, scene))
+
+
+@rule(
+    ADDRESS_START + ".",
+    rf"(?:[\w-]{{1,60}}+(?:\.[\w-]{{1,30}}+){{0,3}}?|(?<![\w.,!?)]))\.(?:{any_of(_EXTENSIONS)}|NET|com|org|gitignore)\b",
+)
+def file_name(match: Match, scene: Scene) -> str:
+    if match[0].endswith(".js") and match[0][0].isupper():
+        return address_words(match[0], scene).replace(" dot ", " ")  # "Node.js" is a product.
+    return address_words(match[0], scene)
+
+
+@rule(r"/~.A-Z", r"(?<![\w/])(?:(?:~|\.\.?)?(?:/[\w.-]{1,60}){1,20}|[A-Z]:(?:\\[\w.-]{1,60}){1,20})(?<!\.)")
+def path(match: Match, scene: Scene) -> str | None:
+    return address_words(match[0], scene) if any(map(str.isalpha, match[0])) else None
+
+
+@rule("@#", r"(?<!\w)([@#])([A-Za-z]\w{0,60}|(?<=#)(?=\d{0,5}[A-Fa-f])[\dA-Fa-f]{6}\b)")
+def handle(match: Match, scene: Scene) -> str:
+    if match[1] == "#" and re.fullmatch(r"(?=.*\d)[\dA-Fa-f]{6}|[A-F]{6}|f{6}", match[2]):
+        return join("hash", *(say.digits(c) or c.upper() for c in match[2]))
+    return join("at" if match[1] == "@" else "hashtag", address_words(match[2], scene))
+
+
+@rule("a-zA-Z", r"[A-Za-z_]{2,30}+(?:\.[a-z_]{2,30}+){1,4}(?=\()")
+def dotted_call(match: Match, scene: Scene) -> str:
+    return address_words(match[0], scene).replace(" underscore", "")

@@ -1,0 +1,149 @@
+"""Reads text as the kind of thing that SSML's `say-as` declares it to be."""
+
+import re
+
+import regex
+
+from firstword.text.normalize.characters import plain_forms, tidy
+from firstword.text.normalize.draft import Draft
+from firstword.text.normalize.english import codes, dates, numerals, times, web
+from firstword.text.normalize.english.romans import roman_value
+from firstword.text.normalize.locales import LOCALES
+from firstword.text.normalize.locales.grammar import parse_figure
+from firstword.text.normalize.reading import normalize
+from firstword.text.normalize.rules import Scene, join
+from firstword.text.normalize.spellout import MAX_DIGITS
+
+_FIELD_ORDERS = ("mdy", "dmy", "ymd", "ydm", "md", "dm", "ym", "my", "d", "m", "y")
+
+
+def say_as(text: str, interpret_as: str, format: str | None, language: str) -> str:
+    """The words for the content of a `say-as` element.
+
+    As SSML requires, a kind that is unknown, or content that is not of its kind, is read as ordinary text.
+    """
+    content = plain_forms(tidy(Draft.of(text))).text.strip()
+    kind, format = interpret_as.strip().lower().removeprefix("vxml:"), (format or "").strip().lower()
+    return _read(content, kind, format, Scene(language)) or _as_text(text, language)
+
+
+def _read(text: str, kind: str, format: str, scene: Scene) -> str | None:
+    if kind == "number" and format in ("ordinal", "digits", "telephone"):
+        kind = format
+    match kind:
+        case "characters" | "character" | "spell-out" | "verbatim" | "letters" | "digits" | "number_digit":
+            return _spell(text, scene, names_signs=kind not in ("digits", "number_digit"))
+        case "telephone" | "phone":
+            return _telephone(text, scene)
+        case "expletive" | "bleep":
+            return "beep"
+    if not _is_english(scene) and scene.language not in LOCALES:
+        return None
+    match kind:
+        case "cardinal" | "number":
+            return _cardinal(text, scene)
+        case "ordinal":
+            return _ordinal(text, scene)
+        case "date":
+            return _date(text, format, scene)
+        case "fraction":
+            return _as_text(text.replace("+", " ").replace("/", "⁄"), scene.language)
+        case "time" | "duration" if _is_english(scene):
+            return _duration(text, format, scene) if kind == "duration" or "'" in text else None
+    return None
+
+
+def _is_english(scene: Scene) -> bool:
+    return scene.language.startswith("en-")
+
+
+def _as_text(text: str, language: str) -> str:
+    words = "".join("," if token.is_mark else f" {token.spoken}" for token in normalize(text, language))
+    return re.sub(",+", ",", words).strip(", ")
+
+
+def _spell(text: str, scene: Scene, *, names_signs: bool) -> str:
+    def name(character: str) -> str:
+        if character.isalpha():
+            return character.upper()
+        if character.isdecimal():
+            return _as_text(character, scene.language)
+        if not names_signs and character in "-.,()/":
+            return ","
+        own = (
+            web.SIGN_NAMES if _is_english(scene) else LOCALES[scene.language].words if scene.language in LOCALES else {}
+        )
+        return own.get(character) or _as_text(character, scene.language) or ","
+
+    # A letter keeps its combining marks.
+    words = " ".join(name(cluster[0]) + cluster[1:] for cluster in regex.findall(r"(?s).\p{M}*", text))
+    return re.sub(r"(?: ?,)+", ",", words).strip(", ")
+
+
+def _telephone(text: str, scene: Scene) -> str | None:
+    if any(map(str.isalpha, text)):
+        return None
+    if _is_english(scene):
+        return codes.phone_words(text, scene)
+    if locale := LOCALES.get(scene.language):
+        return join(locale.words["+"] if "+" in text else "", locale.phone(text))
+    return _spell(text, scene, names_signs=False)
+
+
+def _cardinal(text: str, scene: Scene) -> str | None:
+    parts = re.fullmatch(r"([-−])?0{0,30}(\d(?:[.,]?\d){0,29})", str(roman_value(text) or text))
+    if not parts:
+        return None
+    if _is_english(scene):
+        return join(numerals.sign(parts[1]), numerals.decimal(parts[2], scene)) if parts[2].count(".") < 2 else None
+    locale = LOCALES[scene.language]
+    return join(parts[1] and locale.words["minus"], locale.number(parse_figure(parts[2], locale)))
+
+
+def _ordinal(text: str, scene: Scene) -> str | None:
+    digits = str(roman_value(text) or text).replace(",", "").rstrip(".")
+    if not digits.isdecimal() or len(digits) > MAX_DIGITS:
+        return None
+    return numerals.ordinal(int(digits), scene) if _is_english(scene) else LOCALES[scene.language].ordinal(int(digits))
+
+
+def _date_fields(text: str, format: str) -> dict[str, str]:
+    if re.fullmatch(r"[\d?]{8}", text):  # VoiceXML's yyyymmdd, with "?" for what is not known.
+        order = format if format in ("mdy", "dmy") else "ymd"
+        values = [text[:4], text[4:6], text[6:]] if order == "ymd" else [text[:2], text[2:4], text[4:]]
+        return {field: value for field, value in zip(order, values, strict=True) if value.isdecimal()}
+    order = "".join(dict.fromkeys(filter(str.isalpha, format)))  # "yyyy-mm-dd" is "ymd".
+    values = re.split(r"[-/. ]", text)
+    if (
+        order not in _FIELD_ORDERS
+        or len(order) != len(values)
+        or not all(v.isdecimal() and len(v) <= 4 for v in values)
+    ):
+        return {}
+    return dict(zip(order, values, strict=True))
+
+
+def _date(text: str, format: str, scene: Scene) -> str | None:
+    if not format and re.fullmatch(r"\d\d?([-/.])\d\d?(\1\d{2,4})?", text):
+        format = ("md" if scene.language in ("en-us", "ja", "zh") else "dm") + "y" * (len(re.findall(r"\d+", text)) - 2)
+    fields = _date_fields(text, format)
+    day, month, year = int(fields.get("d", 0)), int(fields.get("m", 0)), fields.get("y")
+    if not fields or day > 31 or month > 12 or (len(fields) > 1 and not month):
+        return None
+    if not _is_english(scene):
+        locale = LOCALES[scene.language]
+        if month:
+            return locale.date(day or None, month, int(year) if year else None, "")
+        return locale.year(int(year)) if year else locale.day(day, "")
+    if not month:
+        return dates.year_words(year, scene) if year else numerals.ordinal(day, scene)
+    return dates.date_words(month, day, year, scene) if day else dates.month_words(month, year, scene)
+
+
+def _duration(text: str, format: str, scene: Scene) -> str | None:
+    if not re.fullmatch(r"\d{1,4}(?:[:']\d\d?){0,2}\"?", text):
+        return None
+    values = [int(value) for value in re.findall(r"\d+", text)]
+    order = "".join(dict.fromkeys(letter for letter in format if letter in "hms"))
+    fields = dict(zip(order if len(order) == len(values) else "hms"[-len(values) :], values, strict=True))
+    return times.duration(fields.get("h", 0), fields.get("m", 0), fields.get("s", 0), scene)

@@ -1,0 +1,237 @@
+"""The rules that every language but English shares, filled in from its Locale."""
+
+import re
+import unicodedata
+from dataclasses import replace
+
+from firstword.text.normalize.internet import ADDRESS_START, EMAIL, URL
+from firstword.text.normalize.locales.locale import Figure, Locale
+from firstword.text.normalize.rules import Match, Rule, Scene, after, any_of, before, join, rule
+from firstword.text.normalize.scanner import Grammar
+
+_SIGN = r"(?P<sign>(?<![\dA-Za-z)%])[-−])?"
+_START = r"\d−\-"
+_NOT_LATIN = r"(?![A-Za-zÀ-ỹ])"
+_LAST_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+
+
+def parse_figure(text: str, locale: Locale, *, is_money: bool = False) -> Figure:
+    """Reads the language's own separators, and the English ones that models often write in their place."""
+    text = text.replace(" ", "")
+    marks = re.findall(r"[.,]", text)
+    if not marks:
+        return Figure(text)
+    head, mark, tail = text.rpartition(marks[-1])
+    could_group = len(tail) == 3 and len(head) <= 3 and head[0] != "0"
+    if marks.count(mark) > 1 or (len(marks) == 1 and could_group and (is_money or mark != locale.decimal_mark)):
+        return Figure(re.sub(r"\D", "", text))
+    return Figure(re.sub(r"\D", "", head), tail)
+
+
+def build_grammar(locale: Locale) -> Grammar:
+    space = " " if locale.groups_with_spaces else ""
+    figure = (
+        rf"(?:(?:[1-9]\d{{0,2}}(?:[.,{space}]\d{{3}}){{1,6}}|\d\d?(?:,\d\d){{1,4}},\d{{3}}|\d{{1,30}})(?!\d)"
+        r"(?:[.,]\d{1,30})?)"
+    )
+    rules = [
+        *_address_rules(locale),
+        *locale.rules(),
+        *_date_rules(locale),
+        *_time_rules(locale),
+        *_amount_rules(locale, figure),
+        *_code_rules(locale),
+        *_number_rules(locale, figure),
+        *_word_rules(locale),
+    ]
+    return Grammar(rules if locale.spaced else [_unspaced(each) for each in rules])
+
+
+def _unspaced(spaced: Rule) -> Rule:
+    def read(match: Match, scene: Scene) -> str | None:
+        words = spaced.read(match, scene)
+        return words and re.sub(r"(?<=[^ -~]) (?=[^ -~])", "", words)
+
+    return replace(spaced, read=read)
+
+
+def _address_rules(locale: Locale) -> list[Rule]:
+    def read(match: Match, scene: Scene) -> str:
+        parts = re.findall(r"[^\W\d_]+|\d+|\S", match["address"].rstrip("/"))
+        return join(*(locale.digits(p) if p.isdecimal() else p if p.isalpha() else locale.words.get(p) for p in parts))
+
+    return [rule(ADDRESS_START, EMAIL)(read), rule(ADDRESS_START, URL)(read)]
+
+
+def _date_rules(locale: Locale) -> list[Rule]:
+    def date(match: Match, day: int, month: int, year: int | None) -> str | None:
+        exists = 1 <= month <= 12 and 1 <= day <= _LAST_DAYS[month - 1]
+        return locale.date(day, month, year, before(match, 1)[0]) if exists else None
+
+    @rule("12", r"([12]\d{3})([-/.])(\d\d?)\2(\d\d?)(?!\d|[-/.]\d)", kind="number")
+    def year_first(match: Match, scene: Scene) -> str | None:
+        return date(match, int(match[4]), int(match[3]), int(match[1]))
+
+    @rule(
+        r"\d",
+        r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d|(?<=\d\d\.\d\d\.)\d\d)(?!\d|[/.]\d|-\d\d\b(?![/.]))",
+        kind="number",
+    )
+    def day_first(match: Match, scene: Scene) -> str | None:
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        return date(match, first, second, year) or date(match, second, first, year)
+
+    @rule(r"\d", r"(\d\d?)/(\d\d?|(?:19|20)\d\d)(?![\d/]|[.,]\d)", kind="number")
+    def two_fields(match: Match, scene: Scene) -> str | None:
+        first, second = int(match[1]), int(match[2])
+        recent = before(match, 3)
+        if len(match[2]) == 4:
+            return locale.date(None, first, second, recent[0]) if 1 <= first <= 12 else None
+        is_cued = recent[0] in locale.date_cues or (recent[0] in ("-", "–") and recent[2] == "/")
+        if not (is_cued or "0" in (match[1][0], match[2][0]) or (first > 12 and match[0] != "24/7")):
+            return None
+        return date(match, first, second, None) if locale.spaced else date(match, second, first, None)
+
+    return [year_first, day_first, two_fields]
+
+
+def _time_rules(locale: Locale) -> list[Rule]:
+    letter = f"[{locale.hour_letters}]" if locale.hour_letters else "(?!)"
+    hour_word = f"(?P<word> ?(?:{locale.hour_word or '(?!)'}){_NOT_LATIN})?"
+    minutes = r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
+
+    @rule(
+        r"\d",
+        rf"(?P<hour>2[0-4]|[01]?\d)(?P<mark>[:.]| ?{letter} ?){minutes}(?![\d%]|[.,:]\d){hour_word}",
+        kind="number",
+    )
+    def time(match: Match, scene: Scene) -> str | None:
+        if match["mark"] == "." and not match["word"]:
+            recent = before(match, 5)
+            continues = recent[2] == "." and recent[4] in locale.time_cues
+            if not (
+                continues
+                or {recent[0], after(match, 1)[0].lower()} & {*locale.time_cues}
+                or "wib" in map(str.lower, after(match, 5))
+            ):
+                return None
+        seconds = int(match["second"] or 0)
+        return join(locale.time(int(match["hour"]), int(match["minute"])), locale.seconds(seconds) if seconds else "")
+
+    return [time]
+
+
+def _amount_rules(locale: Locale, figure: str) -> list[Rule]:
+    symbol, unit = any_of(locale.currencies), any_of(locale.units)
+    scale = rf"(?: ?(?P<scale>{any_of(locale.scales) if locale.scales else '(?!)'}){_NOT_LATIN})?"
+    amounts = rf"(?:(?P<low>{figure}) ?[-–~～〜] ?)?(?P<high>{figure})"
+
+    def price(match: Match, scene: Scene) -> str:
+        major, _, minor = locale.currencies[match["symbol"]].partition("|")
+        size = locale.scales.get(match["scale"], "")
+        whole, places = amount = parse_figure(match["high"], locale, is_money=not size)
+        if size or (int(places or 0) and (not minor or len(places) > 2)):
+            words = locale.counted(amount, major, size)
+        else:
+            cents = int(places[:2].ljust(2, "0"))
+            parts = [locale.counted(Figure(str(int(whole))), major)] if int(whole) or not cents else []
+            parts += [locale.counted(Figure(str(cents)), minor)] if cents else []
+            words = join(parts[0], locale.words.get("and"), parts[1]) if len(parts) == 2 else parts[0]
+        start = match["low"] and join(
+            locale.number(parse_figure(match["low"], locale, is_money=not size)), locale.words["to"]
+        )
+        return join(match["sign"] and locale.words["minus"], start, words)
+
+    @rule(_START, rf"{_SIGN}{amounts} ?(?P<unit>{unit}){_NOT_LATIN}(?!['\d])", kind="number")
+    def quantity(match: Match, scene: Scene) -> str:
+        low = parse_figure(match["low"], locale) if match["low"] else None
+        return locale.quantity(low, parse_figure(match["high"], locale), match["unit"], bool(match["sign"]))
+
+    @rule(_START, rf"{_SIGN}{amounts}{scale}(?(scale)|(?!))(?!\d)", kind="number")
+    def scaled(match: Match, scene: Scene) -> str:
+        start = match["low"] and join(locale.number(parse_figure(match["low"], locale)), locale.words["to"])
+        words = locale.counted(parse_figure(match["high"], locale), locale.scales[match["scale"]])
+        return join(match["sign"] and locale.words["minus"], start, words)
+
+    @rule("/", rf"/ ?(?:(?P<unit>{unit}){_NOT_LATIN}|(?=[^\W\d]))")
+    def per(match: Match, scene: Scene) -> str | None:
+        name = match["unit"] and locale.units[match["unit"]].lstrip("*").partition("/")[0]
+        return join(locale.words["per"], name) if scene.previous_kind == "number" else None
+
+    starts = "".join({re.escape(key[0]) for key in locale.currencies}) + r"−\-"
+    symbol_first = rule(starts, rf"{_SIGN}(?P<symbol>{symbol}) ?{amounts}(?:,-(?!\d))?{scale}", kind="number")
+    symbol_last = rule(
+        _START, rf"{_SIGN}{amounts}(?:,-)?{scale} ?(?P<symbol>{symbol})(?<!\.){_NOT_LATIN}(?!\d)", kind="number"
+    )
+    return [symbol_first(price), symbol_last(price), quantity, scaled, per]
+
+
+def _code_rules(locale: Locale) -> list[Rule]:
+    cues = re.compile(
+        rf"(?i){any_of(locale.code_cues)}" + (r"(?!\w)" if locale.spaced else "") + r"[^\d,.;!?，。、]{0,18}$"
+    )
+
+    @rule(r"\d+(", r"(\(?\+)?\(?\d{1,15}(?:(?:\) ?|[ .-]\(?)\d{1,10}){0,6}(?!\d|,\d)", kind="code")
+    def code(match: Match, scene: Scene) -> str | None:
+        text = match[0]
+        length = sum(map(str.isdecimal, text))
+        if length < 3 or text.count("(") != text.count(")"):
+            return None
+        is_phone = length >= 8 and (match[1] or re.match(r"\(|0\d|\d+-\d+-\d|\d{4} \d{4}|\d{4,5}-\d{4}$", text))
+        is_years = re.fullmatch(r"(?:1\d|20)\d\d[ -](?:1\d|20)\d\d", text)
+        is_cued = cues.search(match.string[max(0, match.start() - 40) : match.start()]) and "." not in text
+        if is_years or not (is_phone or (is_cued and (length > 3 or text[0] in "19") and not text.endswith("000"))):
+            return None
+        return join(match[1] and locale.words["+"], locale.phone(text))
+
+    return [code]
+
+
+def _number_rules(locale: Locale, figure: str) -> list[Rule]:
+    @rule(r"\d", r"(?<=\d)\d{1,30}|\d{30}(?=\d)")
+    def endless(match: Match, scene: Scene) -> str:
+        return locale.digits(match[0])
+
+    @rule(r"\d", r"(\d{1,3})[/⁄](\d{1,3})(?![\d/])", kind="number")
+    def fraction(match: Match, scene: Scene) -> str:
+        return locale.fraction(int(match[1]), int(match[2]))
+
+    @rule(
+        r"\d", r"\d{1,3}(?:\.\d{1,3}){0,2}\.\d\d?\.\d{1,3}(?!\d)|\d{1,3}(?:\.\d{1,3}){1,2}\.\d\d?(?!\d)", kind="number"
+    )
+    def version(match: Match, scene: Scene) -> str:
+        return f" {locale.words['.']} ".join(locale.number(Figure(part)) for part in match[0].split("."))
+
+    @rule(_START, rf"{_SIGN}(?P<figure>{figure})", kind="number")
+    def number(match: Match, scene: Scene) -> str:
+        amount = parse_figure(match["figure"], locale)
+        if match["figure"].isdecimal():
+            words = locale.bare_number(amount, before(match, 1)[0], after(match, 1)[0])
+        else:
+            words = locale.number(amount, locale.gender_of(after(match, 1)[0]))
+        return join(match["sign"] and locale.words["minus"], words)
+
+    @rule(r"\-–~～〜", r"[-–~～〜](?= ?(?:\d|[$€£¥₹]\d|Rp))")
+    def dash(match: Match, scene: Scene) -> str | None:
+        return locale.words["to"] if scene.previous_kind == "number" else None
+
+    @rule("Ⅰ-ⅿ", ".")
+    def roman_character(match: Match, scene: Scene) -> str:
+        return locale.cardinal(int(unicodedata.numeric(match[0])))
+
+    return [endless, fraction, version, dash, number, roman_character]
+
+
+def _word_rules(locale: Locale) -> list[Rule]:
+    @rule("&+=%@", r".")
+    def sign(match: Match, scene: Scene) -> str | None:
+        return locale.units["%"] if match[0] == "%" else locale.words.get(match[0])
+
+    if not locale.abbreviations:
+        return [sign]
+
+    @rule("".join({key[0] for key in locale.abbreviations}), rf"{any_of(locale.abbreviations)}(?:(?<=[.°])|(?![\w'-]))")
+    def abbreviation(match: Match, scene: Scene) -> str:
+        return locale.abbreviations[match[0]]
+
+    return [sign, abbreviation]

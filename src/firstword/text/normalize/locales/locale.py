@@ -1,0 +1,129 @@
+"""What a language must say about its numbers for the shared rules to read them."""
+
+import re
+from typing import ClassVar, NamedTuple
+
+from firstword.text.normalize.rules import Rule, join
+from firstword.text.normalize.spellout import MAX_DIGITS, spell_out
+
+
+class Figure(NamedTuple):
+    """A number's digits on each side of its decimal mark."""
+
+    whole: str
+    places: str = ""
+
+
+class Locale:
+    """A language overrides what differs. Its tables are in the form that `rules.table` parses.
+
+    A noun is "singular/plural", or one word for both, with "*" in front if it is feminine. A currency is two
+    nouns, for the unit and its hundredth, with "|" between them.
+    """
+
+    cldr: ClassVar[str]
+    decimal_mark: ClassVar[str] = ","
+    groups_with_spaces: ClassVar[bool] = False
+    spaced: ClassVar[bool] = True
+    """Whether its script puts spaces between words."""
+    has_gender: ClassVar[bool] = False
+    places_as_number: ClassVar[int] = 0
+    """Up to this many decimal places are read as one number."""
+    words: ClassVar[dict[str, str]]
+    """For "point", "minus", "to", "per", "over", "and" (before cents), "of" (after millions) and the signs."""
+    months: ClassVar[list[str]] = []
+    currencies: ClassVar[dict[str, str]]
+    units: ClassVar[dict[str, str]]
+    scales: ClassVar[dict[str, str]] = {}
+    abbreviations: ClassVar[dict[str, str]] = {}
+    date_cues: ClassVar[tuple[str, ...]] = ()
+    """Words after which "5/3" is a date."""
+    time_cues: ClassVar[tuple[str, ...]] = ()
+    """Words after which "14.30" is a time."""
+    hour_letters: ClassVar[str] = ""
+    """Letters that stand for the colon of a time, as in "14h30"."""
+    hour_word: ClassVar[str] = ""
+    """A pattern for the word written after a time that `time` says by itself."""
+    code_cues: ClassVar[tuple[str, ...]] = ()
+    """Words soon after which a number is read a digit at a time."""
+
+    def rules(self) -> list[Rule]:
+        """The language's own rules, tried before the shared ones."""
+        return []
+
+    def cardinal(self, number: int, ruleset: str = "numbering") -> str:
+        return spell_out(number, self.cldr, ruleset)
+
+    def ordinal(self, number: int) -> str:
+        return self.cardinal(number, "ordinal-masculine" if self.has_gender else "ordinal")
+
+    def year(self, number: int) -> str:
+        return self.cardinal(number)
+
+    def digits(self, text: str) -> str:
+        return join(*(self.cardinal(int(digit)) for digit in text if digit.isdecimal()))
+
+    def phone(self, text: str) -> str:
+        groups = (group for run in re.findall(r"\d+", text) for group in re.findall(r"\d{1,5}$|\d{3}", run))
+        return ", ".join(map(self.digits, groups))
+
+    def number(self, figure: Figure, gender: str | None = None) -> str:
+        """`gender` is that of the noun that follows, if one does."""
+        whole, places = figure
+        if len(whole) > MAX_DIGITS or (len(whole) > 1 and whole[0] == "0"):
+            words = self.digits(whole)
+        else:
+            agrees = self.has_gender and gender and not places
+            words = self.cardinal(int(whole), f"cardinal-{gender}" if agrees else "numbering")
+        if not places:
+            return words
+        as_number = len(places) <= self.places_as_number and places[0] != "0"
+        return join(words, self.words["point"], self.cardinal(int(places)) if as_number else self.digits(places))
+
+    def bare_number(self, figure: Figure, previous: str, following: str) -> str:
+        """A number with no sign of its own, between the given words."""
+        return self.number(figure, self.gender_of(following))
+
+    def gender_of(self, word: str) -> str | None:
+        """A guess from its ending, or None if `word` is no noun."""
+        return None
+
+    def is_singular(self, figure: Figure) -> bool:
+        return figure == Figure("1")
+
+    def counted(self, figure: Figure, noun: str, scale: str = "") -> str:
+        """A number, perhaps with a scale such as "million", and its noun."""
+        one, _, many = noun.lstrip("*").partition("/")
+        if scale:
+            words, name = self.counted(figure, scale), many or one
+            takes_of = "/" in scale
+        else:
+            words = self.number(figure, "feminine" if noun[0] == "*" else "masculine")
+            name = one if self.is_singular(figure) else many or one
+            takes_of = figure.whole.endswith("000000") and not figure.places
+        return join(words, self.of(name) if takes_of and many else name)
+
+    def of(self, noun: str) -> str:
+        return join(self.words.get("of"), noun)
+
+    def quantity(self, low: Figure | None, high: Figure, symbol: str, is_negative: bool) -> str:
+        """An amount of a unit, or a range of them if there is a `low`."""
+        start = low and join(self.number(low), self.words["to"])
+        amount = join(self.number(high), self.units["%"]) if symbol == "%" else self.counted(high, self.units[symbol])
+        return join(self.words["minus"] if is_negative else "", start, amount)
+
+    def fraction(self, numerator: int, denominator: int) -> str:
+        return join(self.cardinal(numerator), self.words["over"], self.cardinal(denominator))
+
+    def date(self, day: int | None, month: int, year: int | None, previous: str) -> str:
+        """`previous` is the word before the date."""
+        return join(self.day(day, previous) if day else "", self.months[month - 1], self.year(year) if year else "")
+
+    def day(self, day: int, previous: str) -> str:
+        return self.cardinal(day)
+
+    def time(self, hour: int, minute: int) -> str:
+        raise NotImplementedError
+
+    def seconds(self, count: int) -> str:
+        return self.counted(Figure(str(count)), self.units["s"])

@@ -1,0 +1,78 @@
+"""Vietnamese."""
+
+from firstword.text.normalize.locales.locale import Figure, Locale
+from firstword.text.normalize.rules import Match, Rule, Scene, before, join, rule, table
+
+
+class Vietnamese(Locale):
+    cldr = "vi"
+    places_as_number = 2
+    words = table("""
+        point=phẩy; minus=âm; to=đến; per=một; over=phần; .=chấm; @=a còng; /=gạch chéo; -=gạch ngang; _=gạch dưới;
+        +=cộng; &=và
+    """) | {"=": "bằng"}
+    currencies = table("""
+        đ Đ ₫ VND VNĐ vnd vnđ đồng=đồng; $ US$ USD=đô la|xu; € EUR=ơ rô|xu; £ GBP=bảng Anh|xu; ¥ JPY=yên; ₩ KRW=uôn
+    """)
+    units = table("""
+        %=phần trăm; °C=độ xê; °F=độ ép; °=độ; km=ki lô mét; km/h=ki lô mét trên giờ; m=mét; cm=xen ti mét; mm=mi li mét;
+        kg=ki lô gam; g=gam; mg=mi li gam; l L=lít; ml mL=mi li lít; h=giờ; p ph=phút; s=giây; m^2 m2=mét vuông;
+        km^2 km2=ki lô mét vuông; m^3 m3=mét khối; ha=héc ta; GB=gi ga bai; MB=mê ga bai; kWh=ki lô oát giờ
+    """)
+    scales = table("k K nghìn=nghìn; ngàn=ngàn; tr triệu=triệu; tỷ tỉ=tỷ")
+    abbreviations = table("""
+        TP.HCM TPHCM=thành phố Hồ Chí Minh; HCM=Hồ Chí Minh; TP. TP Tp.=thành phố; SĐT sđt=số điện thoại; ĐT=điện thoại;
+        v.v. v.v=vân vân; VN=Việt Nam; UBND=ủy ban nhân dân; TS.=tiến sĩ; BS.=bác sĩ; ThS.=thạc sĩ; GS.=giáo sư;
+        STK=số tài khoản; VND VNĐ=đồng
+    """)
+    date_cues = ("ngày", "hôm", "sáng", "trưa", "chiều", "tối", "đêm", "mùng", "mồng", "từ", "đến", "vào", "nay", "mai")
+    hour_letters = "hg"
+    hour_word = "phút|ph|p|giờ"
+    code_cues = ("mã", "otp", "pin", "điện thoại", "sđt", "hotline", "tổng đài", "gọi", "số tài khoản", "stk")
+
+    def rules(self) -> list[Rule]:
+        @rule(r"\d", r"(\d{1,3})(tr|k|m)(\d{1,3})(?![\w.,]\w|\w)", kind="number")
+        def split_amount(match: Match, scene: Scene) -> str | None:
+            """Shop prices and heights put the unit in place of the comma: "2tr5", "1m65"."""
+            if match[2] == "m" and len(match[3]) == 1 and match[3] in "23":
+                return None
+            name = self.scales.get(match[2], "mét")
+            return join(self.cardinal(int(match[1])), name, self.number(Figure(match[3])))
+
+        @rule("QP", r"([QP])\. ?(?=\d)|(Q)(?=\d\d?\b)", leads=True)
+        def district(match: Match, scene: Scene) -> str | None:
+            if match[2] and before(match, 1)[0] != ",":
+                return None
+            return "phường" if match[1] == "P" else "quận"
+
+        return [split_amount, district]
+
+    def ordinal(self, number: int) -> str:
+        return "thứ hai" if number == 2 else super().ordinal(number)
+
+    def bare_number(self, figure: Figure, previous: str, following: str) -> str:
+        if previous == "thứ" and len(figure.whole) < 4:
+            return self.ordinal(int(figure.whole)).removeprefix("thứ ")
+        if previous in ("tháng", "ngày") and len(figure.whole) <= 2:
+            return self._month(int(figure.whole)) if previous == "tháng" else self.cardinal(int(figure.whole))
+        return self.number(figure)
+
+    def _month(self, month: int) -> str:
+        return "tư" if month == 4 else self.cardinal(month)
+
+    def fraction(self, numerator: int, denominator: int) -> str:
+        if numerator >= denominator:
+            return join(self.cardinal(numerator), "trên", self.cardinal(denominator))
+        return join(self.cardinal(numerator), "phần", self._month(denominator))
+
+    def date(self, day: int | None, month: int, year: int | None, previous: str) -> str:
+        has_label = previous in ("ngày", "mùng", "mồng")
+        return join(
+            join("" if has_label else "ngày", self.cardinal(day)) if day else "",
+            "" if previous == "tháng" and not day else "tháng",
+            self._month(month),
+            join("năm", self.cardinal(year)) if year else "",
+        )
+
+    def time(self, hour: int, minute: int) -> str:
+        return join(self.cardinal(hour), "giờ", join(self.cardinal(minute), "phút") if minute else "")

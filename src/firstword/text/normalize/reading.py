@@ -1,0 +1,43 @@
+"""The stages of normalisation, in order."""
+
+import regex
+
+from firstword.text.normalize.characters import decode_entities, drop_pictures, plain_forms, tidy
+from firstword.text.normalize.draft import Draft
+from firstword.text.normalize.english import ENGLISH
+from firstword.text.normalize.locales import LOCALES, locale_grammar
+from firstword.text.normalize.markdown import strip_markdown
+from firstword.text.normalize.scanner import UNSPACED
+from firstword.text.normalize.verbatim import VERBATIM
+from firstword.text.tokens import Token
+
+_IN_RUN = regex.compile(f"[{UNSPACED}]")
+
+
+def tokenize(text: str, language: str) -> list[Token]:
+    """The words and marks of `text`, as written."""
+    return VERBATIM.scan(tidy(Draft.of(text)), language)
+
+
+def normalize(text: str, language: str) -> list[Token]:
+    """The words and marks of one phrase or sentence, as spoken."""
+    is_english = language.startswith("en-")
+    draft = plain_forms(tidy(decode_entities(Draft.of(text))))
+    draft = strip_markdown(drop_pictures(draft, english=is_english))
+    if is_english:
+        return ENGLISH.scan(draft, language)
+    if language not in LOCALES:
+        return VERBATIM.scan(draft, language)
+    tokens = locale_grammar(language).scan(draft, language)
+    return tokens if LOCALES[language].spaced else _join_runs(tokens)
+
+
+def _join_runs(tokens: list[Token]) -> list[Token]:
+    """Makes one token of each run of script, since a counter's sound depends on the number before it."""
+    runs: list[list[Token]] = []
+    for token in tokens:
+        if runs and _IN_RUN.match(token.spoken) and _IN_RUN.match(runs[-1][-1].spoken[-1]):
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    return [Token(run[0].start, run[-1].end, "".join(token.spoken for token in run)) for run in runs]

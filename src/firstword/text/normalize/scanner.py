@@ -1,0 +1,86 @@
+"""Walks cleaned text once, left to right, and lets the first rule that fits read each piece."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import regex
+
+from firstword.text.normalize.draft import Draft
+from firstword.text.normalize.rules import Rule, Scene
+from firstword.text.tokens import PUNCTUATION, Token
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー〆"
+"""The inside of a character class for the scripts that put no spaces between words."""
+
+_LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
+_PIECE = regex.compile(
+    rf"(?P<word>[[{UNSPACED}]--[\p{{P}}\p{{S}}\d]]++|{_LETTER}++(?:['-]{_LETTER}++){{0,5}}|[0-9]++)"
+    r"|(?P<ellipsis>\.(?: ?\.){2,40}|…++)|(?P<dash>[-–—]{2,}+|(?<!\S)-(?!\S))|(?P<other>.)",
+    regex.V1 | regex.DOTALL,
+)
+_READABLE_SIGN = regex.compile(r"[\p{S}\p{N}\p{Cn}%‰&@§--[\p{Sk}|~\u2190-\u21ff\u2800]]", regex.V1)
+_NOT_SPACE = re.compile(r"\S")
+_MARK_GROUPS = {
+    ".": "。।॥۔։።။។", ",": "，、،၊・·•", "?": "؟‽\u037e", ";": "؛", "—": "–", "(": "[{【〔〈〖", ")": "]}】〕〉〗",
+    "“": "«„‟‹「『《", "”": "»›」』》",
+}  # fmt: skip
+_MARKS = {mark: mark for mark in PUNCTUATION} | {
+    character: mark for mark, characters in _MARK_GROUPS.items() for character in characters
+}
+_SENTENCE_END = re.compile(
+    r"[\s\"”')]{0,8}(?:\Z|(?<=\s)(?:The|Th(?:is|at|ese|ere|ey|en|anks?)|It|I|We|You|Your|He|She|Please|If|But|And|So"
+    r"|Wh(?:at|en|y)|How|Would|Is|Are|Do|Does|Can|Let|See|Our|My)\b)"
+)
+
+
+class Grammar:
+    """One language's rules, in order of priority. What they leave is a word, a mark or a sign, as written."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._starting_with = lru_cache(maxsize=4096)(self._find_rules)
+
+    def _find_rules(self, character: str) -> list[Rule]:
+        return [rule for rule in self._rules if rule.first.match(character)]
+
+    def scan(self, draft: Draft, language: str) -> list[Token]:
+        tokens: list[Token] = []
+        reached = 0
+        for start, end, spoken in self._pieces(draft.text, Scene(language)):
+            # One character can become several pieces ("⁉"), and spans must not overlap.
+            span_start, reached = max(draft.starts[start], reached), draft.ends[end - 1]
+            if spoken in _MARKS and tokens and tokens[-1].spoken == spoken:
+                span_start = tokens.pop().start
+            tokens.append(Token(span_start, reached, spoken))
+        return tokens
+
+    def _pieces(self, text: str, scene: Scene) -> Iterator[tuple[int, int, str]]:
+        end = 0
+        while found := _NOT_SPACE.search(text, end):
+            start = found.start()
+            end, spoken, scene.previous_kind = self._read(text, start, scene)
+            if spoken:
+                yield start, end, spoken
+
+    def _read(self, text: str, start: int, scene: Scene) -> tuple[int, str, str]:
+        for rule in self._starting_with(text[start]):
+            if (match := rule.pattern.match(text, start)) and (spoken := rule.read(match, scene)) is not None:
+                end = match.end()
+                if end - start > 1 and text[end - 1] == "." and not rule.leads and _SENTENCE_END.match(text, end):
+                    end -= 1  # The stop of "etc." is the sentence's too.
+                return end, spoken, rule.kind
+        piece = _PIECE.match(text, start)
+        assert piece is not None  # Its last branch takes any character.
+        return piece.end(), _as_written(piece), ""
+
+
+def _as_written(piece: regex.Match[str]) -> str:
+    match piece.lastgroup:
+        case "word":
+            return piece[0]
+        case "ellipsis":
+            return "…"
+        case "dash":
+            return "—"
+    return _MARKS.get(piece[0]) or (piece[0] if _READABLE_SIGN.match(piece[0]) else "")

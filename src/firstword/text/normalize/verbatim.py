@@ -1,0 +1,28 @@
+"""The grammar that rewrites nothing, for normalisation turned off and for languages that have no rules."""
+
+import unicodedata
+
+from firstword.text.normalize.internet import ADDRESS_START, EMAIL, URL
+from firstword.text.normalize.rules import Match, Scene, rule
+from firstword.text.normalize.scanner import Grammar
+
+
+@rule(r"\d$£€¥₹\-−", r"(?:(?<!\w)[-−])?[$£€¥₹]?\d{1,40}(?:[.,:/-]\d{1,40}){0,12}(?:%|(?:st|nd|rd|th|[sºª])\b)?")
+def _figure(match: Match, scene: Scene) -> str:
+    """Kept whole, so that espeak sees its separators."""
+    return match[0]
+
+
+@rule("Ⅰ-ⅿ", ".")
+def _roman_character(match: Match, scene: Scene) -> str:
+    return str(int(unicodedata.numeric(match[0])))
+
+
+def _address(match: Match, scene: Scene) -> str:
+    """Kept whole, so that its stops are not pauses."""
+    return match[0]
+
+
+VERBATIM = Grammar(
+    (rule(ADDRESS_START, EMAIL)(_address), rule(ADDRESS_START, URL)(_address), _figure, _roman_character)
+)
