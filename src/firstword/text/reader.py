@@ -7,22 +7,18 @@ on where it was flushed, and on nothing else.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from firstword.core.errors import InvalidRequestError
+from firstword.text.intake import Intake
 from firstword.text.markup.events import Style
 from firstword.text.markup.scanner import More, Scanner
 from firstword.text.normalize import normalize as normalized
 from firstword.text.normalize import tokenize
-from firstword.text.passages import Passage, Passages
 from firstword.text.pauses import Pause
-from firstword.text.phrasing import Piece, divided, is_settled, phrase_length
+from firstword.text.phrasing import Piece, is_settled, phrase_length
 from firstword.text.tokens import Token
-from firstword.text.wording import tokens_of
 
-_SLICE_CHARS = 256
-"""Text is taken in slices of this size, so that a book costs no more before its first phrase than a line does."""
 _OPENING_MARKS = ("“", "(")
 
 
@@ -46,35 +42,26 @@ class Reader:
     """`push`, `flush` and `end` only queue, so they may be called while another thread is in `next`."""
 
     def __init__(self, language_of: Callable[[str | None], str], normalize: bool) -> None:
-        self._language_of = language_of
-        self._read = normalized if normalize else tokenize
-        self._inbox: deque[str | More] = deque()
-        self._scanner = Scanner()
-        self._passages = Passages()
-        self._source: list[str] = []
-        """The input from `_source_start` on, a character an item so that adding to it is never a copy."""
-        self._source_start = 0
+        self._intake = Intake(language_of, normalized if normalize else tokenize)
+        self._unworked = self._intake.pieces()
         self._pieces: deque[Piece] = deque()
-        self._unworked = self._work()
-        self._is_exhausted = False
-        self._error: InvalidRequestError | None = None
         self._given_s: float | None = None
         """The pause after the last phrase, if punctuation chose it: what comes next may still lengthen it."""
         self._owed_s = 0.0
 
     def push(self, text: str) -> None:
-        self._inbox.append(text)
+        self._intake.inbox.append(text)
 
     def flush(self) -> None:
         """Release the text so far without waiting for the rest of its sentence."""
-        self._inbox.append(More.LATER)
+        self._intake.inbox.append(More.LATER)
 
     def end(self) -> None:
-        self._inbox.append(More.NEVER)
+        self._intake.inbox.append(More.NEVER)
 
     @property
     def finished(self) -> bool:
-        return self._is_exhausted and not self._pieces and self._error is None
+        return self._intake.is_exhausted and not self._pieces and self._intake.error is None
 
     def next(self, buffered_s: float) -> Phrase | None:
         """The next phrase for a listener with this much audio in hand, or None if more text is needed.
@@ -83,8 +70,8 @@ class Reader:
         """
         length = self._gather(buffered_s)
         if not length:
-            if self._error:
-                raise self._error
+            if self._intake.error:
+                raise self._intake.error
             return None
         owed_s, self._owed_s = self._owed_s, 0.0
         # A listener who has run dry has had a pause already.
@@ -114,50 +101,6 @@ class Reader:
             self._pieces.append(piece)
         elif self._given_s is not None and piece.pause.seconds > self._given_s:
             self._owed_s = max(self._owed_s, piece.pause.seconds - self._given_s)
-
-    def _work(self) -> Iterator[Piece | None]:
-        """Every piece in turn, with None whenever the text runs out."""
-        try:
-            for text, more in self._slices():
-                if not text and more is More.EXPECTED:
-                    yield None
-                    continue
-                self._source.extend(text)
-                for passage in self._passages.add(self._scanner.scan(text, more)):
-                    yield from self._worded(passage)
-                if more is More.LATER:
-                    yield from self._closed()
-            yield from self._closed()
-        except InvalidRequestError as error:
-            self._error = error
-            yield from self._closed()
-        self._is_exhausted = True
-
-    def _slices(self) -> Iterator[tuple[str, More]]:
-        while True:
-            item = self._inbox.popleft() if self._inbox else None
-            if isinstance(item, str):
-                for start in range(0, len(item), _SLICE_CHARS):
-                    yield item[start : start + _SLICE_CHARS], More.EXPECTED
-            else:
-                yield "", item or More.EXPECTED
-                if item is More.NEVER:
-                    return
-
-    def _closed(self) -> Iterator[Piece]:
-        for passage in self._passages.close():
-            yield from self._worded(passage)
-
-    def _worded(self, passage: Passage) -> Iterator[Piece]:
-        tokens, texts = [], []
-        if passage.clause.text.strip():
-            tokens = list(tokens_of(passage, self._language_of(passage.style.voice), self._read))
-            texts = ["".join(self._source[t.start - self._source_start : t.end - self._source_start]) for t in tokens]
-        if passage.ends:
-            del self._source[: passage.ends[-1] - self._source_start]
-            self._source_start = passage.ends[-1]
-        piece = Piece(tokens, texts, passage.style, passage.clause.pause, passage.is_closed, passage.silence_s)
-        return divided(piece) if piece.word_count else iter([piece])
 
 
 def check_markup(text: str) -> list[str]:

@@ -31,7 +31,7 @@ _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}{1,2}")
 _NO_VOWEL = regex.compile(r"[B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]{1,4}")
 _NUMBER_LIKE = regex.compile(r"\d(?:st|nd|rd|th|\.)?$")
 _THAI_LETTER = regex.compile(r"[ก-ฮเ-ไ]")
-_THAI_BOUND = regex.compile(r"\p{N}[^ ]* ?[^ ]{0,12}$|\.[^ ]*$")
+_THAI_BOUND = regex.compile(r"\p{N}[^ ]* ?[^ ]{0,12}$|\.[^ ]*$|[ๆฯ]$")
 _MIN_THAI_CHARS = 12
 
 Cut = tuple[int, Pause]

@@ -46,8 +46,8 @@ def any_seam(text: str) -> int:
     for pattern in (r"(?r)[^\d\s], ", r"(?r), ", r"(?r)[^\d\s] (?=[\p{Sc}(+])", r"(?r)\p{L} (?=\d)", r"(?r)\S\s"):
         if match := regex.search(pattern, text, pos=len(text) // 4):
             return match.end() - 1
-    # The last grapheme may go on past the end of the text.
-    return [match.start() for match in _GRAPHEME.finditer(text)][-1] or len(text)
+    # Near the middle, since a short tail of an endless number would be read as a number of its own.
+    return next(match.end() for match in _GRAPHEME.finditer(text) if match.end() >= len(text) // 2)
 
 
 def _seams(text: str) -> Iterator[tuple[int, int]]:

@@ -8,19 +8,20 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-NEVER_FINAL = _words("mr mrs ms mx messrs mme mlle e.g i.e vs cf viz z.b p.ej sra srta dra डॉ श्री प्रो")
+NEVER_FINAL = _words("mr mrs ms mx messrs mme mlle e.g i.e vs cf viz eg ie a.k.a z.b d.h p.ej sra srta dra डॉ श्री प्रो")
 """Abbreviations whose full stop never ends a sentence."""
 
 ABBREVIATIONS = _words(
     "dr prof rev hon gen col maj capt cmdr adm sgt lt gov sen pres supt insp fr st ste mt ft jr sr esq "
     "etc inc ltd corp co bros dept univ assn assoc ave blvd rd hwy ln al approx misc incl excl esp govt asst "
+    "rep det amb atty msgr revd attn intl appt acct amt ea aprox ecc inkl zzgl mwst kel telp dsb dst bs gs "
     "av avda ud uds lic ing sig dott avv exmo pág usw bzw ggf evtl ca bpk ibu sdr yth jl kec kab dll tp ts ths"
 )
 """Their full stop ends a sentence only if the next word clearly begins one."""
 
 BEFORE_NUMBERS = _words(
     "no nos nr núm vol vols fig figs p pp ch chap sec sect art para ext tel apt ref ver v ed op eq est max min avg "
-    "rm fl bldg rs rp re circa ep pg pt"
+    "rm fl bldg rs rp re circa ep pg pt c exp rte"
 )
 """Abbreviations if a number follows, and often plain words otherwise."""
 

@@ -1,0 +1,75 @@
+"""Runs pushed text through the scanner, the splitter and the normaliser, no further than it is asked to."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from firstword.core.errors import InvalidRequestError
+from firstword.text.markup.scanner import More, Scanner
+from firstword.text.passages import Passage, Passages
+from firstword.text.phrasing import Piece, divided
+from firstword.text.wording import Read, tokens_of
+
+_SLICE_CHARS = 256
+"""Text is taken in slices of this size, so that a book costs no more before its first phrase than a line does."""
+
+
+class Intake:
+    def __init__(self, language_of: Callable[[str | None], str], read: Read) -> None:
+        self.inbox: deque[str | More] = deque()
+        self.is_exhausted = False
+        self.error: InvalidRequestError | None = None
+        """What stopped the pieces early."""
+        self._language_of = language_of
+        self._read = read
+        self._scanner = Scanner()
+        self._passages = Passages()
+        self._source: list[str] = []
+        """The input from `_source_start` on, a character an item so that adding to it is never a copy."""
+        self._source_start = 0
+
+    def pieces(self) -> Iterator[Piece | None]:
+        """Every piece in turn, with None whenever the text runs out."""
+        try:
+            for text, more in self._slices():
+                if not text and more is More.EXPECTED:
+                    yield None
+                    continue
+                self._source.extend(text)
+                for passage in self._passages.add(self._scanner.scan(text, more)):
+                    yield from self._worded(passage)
+                if more is More.LATER:
+                    yield from self._closed()
+            yield from self._closed()
+        except InvalidRequestError as error:
+            self.error = error
+            # What came before the fault is still spoken, unless the fault is in its own voice.
+            with suppress(InvalidRequestError):
+                yield from self._closed()
+        self.is_exhausted = True
+
+    def _slices(self) -> Iterator[tuple[str, More]]:
+        while True:
+            item = self.inbox.popleft() if self.inbox else None
+            if isinstance(item, str):
+                for start in range(0, len(item), _SLICE_CHARS):
+                    yield item[start : start + _SLICE_CHARS], More.EXPECTED
+            else:
+                yield "", item or More.EXPECTED
+                if item is More.NEVER:
+                    return
+
+    def _closed(self) -> Iterator[Piece]:
+        for passage in self._passages.close():
+            yield from self._worded(passage)
+
+    def _worded(self, passage: Passage) -> Iterator[Piece]:
+        tokens, texts = [], []
+        if passage.clause.text.strip():
+            tokens = list(tokens_of(passage, self._language_of(passage.style.voice), self._read))
+            texts = ["".join(self._source[t.start - self._source_start : t.end - self._source_start]) for t in tokens]
+        if passage.ends:
+            del self._source[: passage.ends[-1] - self._source_start]
+            self._source_start = passage.ends[-1]
+        piece = Piece(tokens, texts, passage.style, passage.clause.pause, passage.is_closed, passage.silence_s)
+        return divided(piece) if piece.word_count else iter([piece])
