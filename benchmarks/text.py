@@ -8,15 +8,15 @@ own, so that its memory can be told from the others'. No model is loaded.
 
 import argparse
 import itertools
+import mmap
 import multiprocessing
 import platform
 import random
-import resource
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ SENTENCES = {
     "plain": "Thank you for calling, I have found your booking for two nights in Singapore, and I can move it to "
     "next Friday if that still works better for your family.",
     "with figures": "Dr. Okafor will see you on March 3, 2027 at 9:45 a.m., the visit costs $62.35, and you can "
-    "call 202-555-0147 or write to desk@example.com to move it again.",
+    "call 202-555-0147 or write to desk@example.com to move it again later.",
 }
 CLAUSES = (
     "the ferry left the harbour before sunrise",
@@ -92,17 +92,20 @@ def sentence_ms(sentence: str) -> tuple[float, float]:
     return statistics.median(first) * 1000, statistics.median(whole) * 1000
 
 
-def peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+def resident_mb() -> float:
+    """Linux only. The process's own peak would not do: loading the lexicons sets it."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
 
 
 def long_input(name: str, size: int, by_character: bool) -> tuple[float, float]:
-    """Seconds, and how far the peak of resident memory rose."""
+    """Seconds, and how far resident memory rose."""
     text = prose(size) if name == "prose" else HOSTILE[name](size)
     start_up_s()
-    before_mb = peak_mb()
-    taken_s = cpu_s(lambda: sum(map(len, phonemes_of(text if by_character else [text], 10))))
-    return taken_s, peak_mb() - before_mb
+    before_mb = peak_mb = resident_mb()
+    start_s = time.process_time()
+    for _ in phonemes_of(text if by_character else [text], 10):
+        peak_mb = max(peak_mb, resident_mb())
+    return time.process_time() - start_s, peak_mb - before_mb
 
 
 def in_new_process(function: Callable[..., T], *arguments: object) -> T:

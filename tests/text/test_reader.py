@@ -97,7 +97,7 @@ def test_pauses_follow_the_punctuation_and_the_layout():
 
 def test_a_blank_line_that_arrives_late_still_lengthens_the_pause():
     pieces = ["One.\n", "\nTwo."]
-    assert script(read_in_pieces(pieces, 1)) == [("One", 0.3), ("", 0.3), ("Two", 0.3)]
+    assert script(read_in_pieces(pieces, 1)) == [("One", 0.3), ("", 0.6), ("Two", 0.3)]
     assert script(read_in_pieces(pieces, 0)) == [("One", 0.3), ("Two", 0.3)]
 
 
@@ -130,6 +130,11 @@ def test_a_flush_releases_what_came_before_it_and_no_more():
 @pytest.mark.parametrize("text", ["", " \n\n ", "?! ;; ,,", "\ufeff", "\x00\x07", "---\n", "<speak/>", "🙂"])
 def test_nothing_to_say_gives_no_phrase(text):
     assert read(text) == []
+
+
+def test_a_long_stretch_with_nothing_to_say_is_taken_in_turns():
+    *idle, last = script(read(". " * 5000 + "Done"))
+    assert (idle, last) == ([("", 0)] * 4, ("Done", 0))
 
 
 def test_markup_works_with_normalisation_off():

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import Enum, auto
 
 from firstword.core.errors import InvalidRequestError
 from firstword.text.markup.scanner import More, Scanner
@@ -12,6 +13,13 @@ from firstword.text.wording import Read, tokens_of
 
 _SLICE_CHARS = 256
 """Text is taken in slices of this size, so that a book costs no more before its first phrase than a line does."""
+_WORDLESS_CHARS = 2048
+
+
+class Stall(Enum):
+    NO_TEXT = auto()
+    NO_WORDS = auto()
+    """Much text has gone by with nothing to say, and other streams should have a turn."""
 
 
 class Intake:
@@ -27,19 +35,24 @@ class Intake:
         self._source: list[str] = []
         """The input from `_source_start` on, a character an item so that adding to it is never a copy."""
         self._source_start = 0
+        self._wordless_chars = 0
 
-    def pieces(self) -> Iterator[Piece | None]:
-        """Every piece in turn, with None whenever the text runs out."""
+    def pieces(self) -> Iterator[Piece | Stall]:
+        """Every piece in turn, and a Stall where there is none to give yet."""
         try:
             for text, more in self._slices():
                 if not text and more is More.EXPECTED:
-                    yield None
+                    yield Stall.NO_TEXT
                     continue
                 self._source.extend(text)
                 for passage in self._passages.add(self._scanner.scan(text, more)):
                     yield from self._worded(passage)
                 if more is More.LATER:
                     yield from self._closed()
+                self._wordless_chars += len(text)
+                if self._wordless_chars > _WORDLESS_CHARS:
+                    self._wordless_chars = 0
+                    yield Stall.NO_WORDS
             yield from self._closed()
         except InvalidRequestError as error:
             self.error = error
@@ -72,4 +85,7 @@ class Intake:
             del self._source[: passage.ends[-1] - self._source_start]
             self._source_start = passage.ends[-1]
         piece = Piece(tokens, texts, passage.style, passage.clause.pause, passage.is_closed, passage.silence_s)
-        return divided(piece) if piece.word_count else iter([piece])
+        if not piece.word_count:
+            return iter([piece])
+        self._wordless_chars = 0
+        return divided(piece)

@@ -6,11 +6,12 @@ Only the last step looks at the listener's buffer, and it only groups tokens. So
 on where it was flushed, and on nothing else.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from firstword.text.intake import Intake
+from firstword.text.intake import Intake, Stall
 from firstword.text.markup.events import Style
 from firstword.text.markup.scanner import More, Scanner
 from firstword.text.normalize import normalize as normalized
@@ -33,7 +34,8 @@ class Phrase:
     rate: float
     """Multiplies the stream's speed."""
     pause_s: float
-    """The silence to follow."""
+    """The whole silence to follow. A pure pause restates the one before it: an explicit one replaces an implicit
+    one and adds to an explicit one, and of two implicit ones the longer holds."""
     pause_is_explicit: bool
     """The pause comes from a tag, not from punctuation."""
 
@@ -45,8 +47,8 @@ class Reader:
         self._intake = Intake(language_of, normalized if normalize else tokenize)
         self._unworked = self._intake.pieces()
         self._pieces: deque[Piece] = deque()
-        self._given_s: float | None = None
-        """The pause after the last phrase, if punctuation chose it: what comes next may still lengthen it."""
+        self._given_s = math.inf
+        """The pause after the last phrase, if punctuation chose it: a blank line may still lengthen it."""
         self._owed_s = 0.0
 
     def push(self, text: str) -> None:
@@ -66,9 +68,12 @@ class Reader:
     def next(self, buffered_s: float) -> Phrase | None:
         """The next phrase for a listener with this much audio in hand, or None if more text is needed.
 
+        The work in one call is bounded: a long stretch with nothing to say gives pure pauses of no length.
         Bad markup raises InvalidRequestError, once the text before it has been given out.
         """
-        length = self._gather(buffered_s)
+        if self._gather(buffered_s) is Stall.NO_WORDS:
+            return _silence(0.0)
+        length = phrase_length(self._pieces, buffered_s)
         if not length:
             if self._intake.error:
                 raise self._intake.error
@@ -76,19 +81,19 @@ class Reader:
         owed_s, self._owed_s = self._owed_s, 0.0
         # A listener who has run dry has had a pause already.
         if owed_s and buffered_s > 0 and self._pieces[0].tokens:
-            style = self._pieces[0].style
-            return Phrase(
-                tokens=[], texts=[], voice=style.voice, rate=style.rate, pause_s=owed_s, pause_is_explicit=False
-            )
+            return _silence(owed_s)
         phrase = _phrase([self._pieces.popleft() for _ in range(length)])
-        self._given_s = None if phrase.pause_is_explicit else phrase.pause_s
+        self._given_s = math.inf if phrase.pause_is_explicit else phrase.pause_s
         return phrase
 
-    def _gather(self, buffered_s: float) -> int:
-        """Work until the next phrase's length is settled, or the text runs out."""
-        while not is_settled(self._pieces, buffered_s) and (piece := next(self._unworked, None)):
+    def _gather(self, buffered_s: float) -> Stall | None:
+        """Work until the next phrase's length is settled, or the intake stalls."""
+        while not is_settled(self._pieces, buffered_s):
+            piece = next(self._unworked, Stall.NO_TEXT)
+            if isinstance(piece, Stall):
+                return piece
             self._queue(piece)
-        return phrase_length(self._pieces, buffered_s)
+        return None
 
     def _queue(self, piece: Piece) -> None:
         if piece.word_count:
@@ -96,17 +101,19 @@ class Reader:
         elif self._pieces and self._pieces[-1].absorb(piece):
             return
         elif piece.silence_s is not None:
-            given_s = 0 if self._pieces else self._given_s or 0
-            piece.tokens, piece.texts, piece.silence_s = [], [], max(piece.silence_s - given_s, 0)
-            self._pieces.append(piece)
-        elif self._given_s is not None and piece.pause.seconds > self._given_s:
-            self._owed_s = max(self._owed_s, piece.pause.seconds - self._given_s)
+            self._pieces.append(replace(piece, tokens=[], texts=[]))
+        elif piece.pause.seconds > self._given_s:
+            self._owed_s = max(self._owed_s, piece.pause.seconds)
 
 
 def check_markup(text: str) -> list[str]:
     """The voices that a whole text names. Bad markup raises InvalidRequestError, with its position."""
     styles = (event for event in Scanner().scan(text, More.NEVER) if isinstance(event, Style))
     return list(dict.fromkeys(style.voice for style in styles if style.voice is not None))
+
+
+def _silence(pause_s: float) -> Phrase:
+    return Phrase(tokens=[], texts=[], voice=None, rate=1.0, pause_s=pause_s, pause_is_explicit=False)
 
 
 def _phrase(pieces: list[Piece]) -> Phrase:

@@ -22,8 +22,8 @@ def test_a_pause_tag_sets_the_silence(text, expected):
     assert phrases[0].pause_is_explicit
 
 
-def test_a_pause_tag_that_arrives_late_makes_up_the_same_silence():
-    assert script(read_in_pieces(["One. ", "[pau", "se:1s] Two."])) == [("One", 0.3), ("", 0.7), ("Two", 0.3)]
+def test_a_pause_tag_that_arrives_late_restates_the_pause():
+    assert script(read_in_pieces(["One. ", "[pau", "se:1s] Two."])) == [("One", 0.3), ("", 1), ("Two", 0.3)]
 
 
 @pytest.mark.parametrize("text", ["[pause=1s]", "[pause:1]", "[pause]", "[pause:-1s]", "[rate:fast]", "[voice:]"])
