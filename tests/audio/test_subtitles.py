@@ -41,6 +41,9 @@ def shown(words, text):
         ("|你好|，「|世界|」。|再见|。", ["你好，「世界」。", "再见。"]),
         ("¿|Qué| |tal|? ¡|Bien|!", ["¿Qué tal?", "¡Bien!"]),
         ("|a\x00b| \x1b |c|", ["ab c"]),
+        ("|Yes| 😀, |sure|", ["Yes, sure"]),
+        ("<speak>&quot;|AT&amp;T|&quot; |a.b/?c&copy=1|</speak>", ['"AT&T" a.b/?c&copy=1']),
+        ("|1|. |Mix|.\n|2|. |Bake|.", ["1. Mix.", "2. Bake."]),
         ("...", []),
     ],
 )
@@ -68,6 +71,11 @@ def test_unpunctuated_text_is_cut_by_width_and_time_and_loses_nothing(word_s):
 def test_a_pause_ends_a_cue():
     words, text = plain("one two three four five")
     assert shown([words[0], words[4]], text) == ["one", "five"]
+
+
+def test_a_short_pause_ends_a_cue_only_at_the_end_of_a_line():
+    words, text = plain("- one two three\n- four five")
+    assert shown([words[0], words[2], words[4]], text) == ["one three", "five"]
 
 
 def test_the_two_layouts():

@@ -1,5 +1,6 @@
 """Grouping timed words into subtitle cues, with the punctuation that the writer put between them."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -13,9 +14,12 @@ LINE_WIDTH = 42
 MAX_CUE_S = 7.0
 PAUSE_S = 0.7
 """A silence this long ends a cue."""
+LINE_PAUSE_S = 0.1
+"""So does one this long at the end of a line, which tells a list item or a heading from hard wrapping."""
 
-# What lies between spoken words and is not for reading: SSML tags and entities, bracket tags, and links' targets.
-_MARKUP = re.compile(r"<[^<>]*>|&#?\w+;|\[\w+:[^\[\]]*\]|\]\([^()]*\)|!\[")
+# What lies between spoken words and is not for reading: SSML tags, bracket tags, and links' targets.
+_MARKUP = re.compile(r"<[^<>]*>|\[\w+:[^\[\]]*\]|\]\([^()]*\)|!\[")
+_ENTITY = re.compile(r"&#?\w{1,10};")
 _SENTENCE_ENDS = frozenset(".!?…。！？।؟")
 _CLAUSE_ENDS = frozenset(",;:—–，、；：،")
 _OPENERS = "(“‘«„¿¡（「『"
@@ -38,13 +42,14 @@ class _Shown:
     text: str
     ends_sentence: bool
     ends_clause: bool
+    ends_line: bool
 
 
 def cues(words: Iterable[Word], text: str) -> Iterator[Cue]:
     """Cues for the words of `text`, lazily. One ends with a sentence or a pause, or at a clause when it is full."""
     held: list[_Shown] = []
     for shown in _show(words, text):
-        if held and (held[-1].ends_sentence or shown.word.start_s - held[-1].word.end_s >= PAUSE_S):
+        if held and _ends_cue(held[-1], shown.word.start_s - held[-1].word.end_s):
             yield _cue(held)
             held = []
         held.append(shown)
@@ -58,28 +63,39 @@ def cues(words: Iterable[Word], text: str) -> Iterator[Cue]:
         yield _cue(held)
 
 
+def _ends_cue(last: _Shown, silence_s: float) -> bool:
+    return last.ends_sentence or silence_s >= (LINE_PAUSE_S if last.ends_line else PAUSE_S)
+
+
 def _show(words: Iterable[Word], text: str) -> Iterator[_Shown]:
     opening = ""
     for word, following in pairwise(chain([None], words, [None])):
         gap = text[word.end if word else 0 : following.start if following else len(text)]
-        closing, space, next_opening = _split_gap(gap)
+        closing, space, next_opening = _split_gap(gap if word else f" {gap}")
         if word:
-            ends_sentence = not _SENTENCE_ENDS.isdisjoint(closing) or gap.count("\n") > 1
-            shown = opening + " ".join(_printable(word.text).split()) + closing + space
-            yield _Shown(word, shown, ends_sentence, not _CLAUSE_ENDS.isdisjoint(closing))
+            numbers_an_item = word.text.isdigit() and text[word.start - 1 : word.start] in ("", "\n")
+            ends_sentence = not (numbers_an_item or _SENTENCE_ENDS.isdisjoint(closing)) or gap.count("\n") > 1
+            shown = opening + " ".join(_printable(_decoded(word.text)).split()) + closing + space
+            yield _Shown(word, shown, ends_sentence, not _CLAUSE_ENDS.isdisjoint(closing), "\n" in gap)
         opening = next_opening
 
 
 def _split_gap(gap: str) -> tuple[str, str, str]:
     """What closes the word before a gap, the space in it, and what opens the word after it."""
-    marks = "".join(char for char in _MARKUP.sub("", gap) if char in _MARKS or char.isspace())
+    marks = "".join(char for char in _decoded(_MARKUP.sub("", gap)) if char in _MARKS or char.isspace())
     if not any(char.isspace() for char in marks):
         closing = marks.rstrip(_OPENERS)
         return closing[:LINE_WIDTH], " " if "<" in gap or "[" in gap else "", marks[len(closing) :][-LINE_WIDTH:]
     opening = "" if marks[-1].isspace() else marks.split()[-1]
     # Marks on a later line are bullets and rules, not the end of this word.
     closing = marks.removesuffix(opening).splitlines()[0].rstrip()
-    return re.sub(r"\s+", " ", closing)[:LINE_WIDTH], " ", opening[-LINE_WIDTH:]
+    closing = re.sub(r" (?=[,.])", "", re.sub(r"\s+", " ", closing))
+    return closing[:LINE_WIDTH], " ", opening[-LINE_WIDTH:]
+
+
+def _decoded(text: str) -> str:
+    """Only entities that end in a semicolon, or a URL's "&copy=1" would become a sign."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def _printable(text: str) -> str:
