@@ -44,7 +44,8 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             # A missing or damaged file needs the operator, so the SDK's retries would only delay the news.
             return _response(503, str(error), code="model_unavailable", headers={"x-should-retry": "false"})
         case _:
-            return _response(500, "The server failed. Its log has the cause.")
+            # Starlette raises the error again for the log, on which uvicorn closes the connection.
+            return _response(500, "The server failed. Its log has the cause.", headers={"connection": "close"})
 
 
 def _response(

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 from starlette.concurrency import run_in_threadpool
 
 from firstword.audio.formats import Format
+from firstword.core.errors import InvalidRequestError
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, SpeechOptions, SpeechService, SpeechStream
 from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
 from firstword.protocols.errors import UnknownModelError
@@ -18,6 +19,8 @@ from firstword.protocols.replies import FileReply, LiveReply
 
 MODELS = ("kokoro", "piper", "tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 """All the same to the server, since the voice chooses the model."""
+_FIELD_NAMES: dict[str | None, str] = {"language": "lang_code", "text": "input"}
+"""Where the speech service's name for a field is not this protocol's."""
 _SNAPSHOT = re.compile(r"-\d{4}(-\d\d-\d\d)?$")
 
 
@@ -55,28 +58,43 @@ class EventReply(LiveReply):
     async def _body(self) -> AsyncIterator[bytes]:
         async for data in super()._body():
             yield _event(type="speech.audio.delta", audio=b64encode(data).decode())
-        yield _event(type="speech.audio.done", usage=self._usage, unread=self._unread.pieces)
+        yield _event(type="speech.audio.done", usage=self._usage, unread=self.unread.pieces)
 
 
-def openai_routes(service: SpeechService, max_input_chars: int) -> APIRouter:
+def openai_routes(
+    service: SpeechService, max_input_chars: int, foresee_unread: Callable[[str, SpeechOptions], list[str]]
+) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    @router.post("/audio/speech")
-    async def speech(request: Request) -> Response:
-        body = await read_body(request, SpeechBody, max_input_chars)
-        _check_model(body.model)
-        check_text(body.input, "input", max_input_chars)
+    def start(body: SpeechBody) -> Response:
         options = SpeechOptions(
             voice=body.voice or None,
             speed=body.speed,
             language=body.lang_code or None,
             normalize=body.normalization_options.normalize,
         )
-        # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
-        stream = await run_in_threadpool(service.speak, body.input, options)
+        try:
+            stream = service.speak(body.input, options)
+        except InvalidRequestError as error:
+            error.param = _FIELD_NAMES.get(error.param, error.param)
+            raise
+        if body.stream_format == "audio" and not body.stream:
+            return FileReply(stream, body.response_format)
         if body.stream_format == "sse":
-            return EventReply(stream, body.response_format, len(body.input))
-        return (LiveReply if body.stream else FileReply)(stream, body.response_format)
+            reply: LiveReply = EventReply(stream, body.response_format, len(body.input))
+        else:
+            reply = LiveReply(stream, body.response_format)
+        # The model is already at work on the first phrase, so the listener does not wait for this.
+        reply.unread.add(foresee_unread(body.input, options))
+        return reply
+
+    @router.post("/audio/speech")
+    async def speech(request: Request) -> Response:
+        body = await read_body(request, SpeechBody, max_input_chars)
+        _check_model(body.model)
+        check_text(body.input, "input", max_input_chars)
+        # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
+        return await run_in_threadpool(start, body)
 
     @router.get("/audio/voices")
     def voices() -> dict[str, object]:

@@ -29,7 +29,7 @@ class SpeechReply(Response):
         super().__init__(media_type=audio_format.media_type)
         del self.headers["content-length"]
         self._stream, self._format, self._rate_hz = stream, audio_format, rate_hz
-        self._unread = Unread()
+        self.unread = Unread()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         watcher = asyncio.create_task(self._cancel_on_disconnect(receive))
@@ -38,7 +38,7 @@ class SpeechReply(Response):
         finally:
             watcher.cancel()
             self._stream.cancel()
-            self._unread.log()
+            self.unread.log()
 
     def _body(self) -> AsyncIterator[bytes]:
         raise NotImplementedError
@@ -46,7 +46,7 @@ class SpeechReply(Response):
     async def _send(self, send: Send) -> None:
         body = self._body()
         first = await anext(body, b"")
-        self.headers.update(self._unread.headers())
+        self.headers.update(self.unread.headers())
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         await send({"type": "http.response.body", "body": first, "more_body": True})
         async for data in body:
@@ -60,7 +60,7 @@ class SpeechReply(Response):
 
     async def _samples(self) -> AsyncIterator[Samples]:
         async for audio in self._stream:
-            self._unread.add(audio.unread)
+            self.unread.add(audio.unread)
             yield audio.samples
 
 

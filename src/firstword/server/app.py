@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import Future
+from functools import partial
 
 from fastapi import Depends, FastAPI
 from fastapi.responses import JSONResponse
@@ -11,6 +12,7 @@ from firstword.core.speech import SpeechService
 from firstword.protocols.errors import handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
 from firstword.protocols.openai import openai_routes
+from firstword.server.foresight import foresee_unread
 
 
 def create_app(service: SpeechService, settings: Settings, warmed: Future[None]) -> FastAPI:
@@ -23,8 +25,11 @@ def create_app(service: SpeechService, settings: Settings, warmed: Future[None])
             await asyncio.wrap_future(warmed)
         warmed.result()
 
-    for routes in (openai_routes, kokoro_fastapi_routes):
-        app.include_router(routes(service, settings.max_input_chars), dependencies=[Depends(wait_until_warm)])
+    for routes in (
+        openai_routes(service, settings.max_input_chars, partial(foresee_unread, service)),
+        kokoro_fastapi_routes(service, settings.max_input_chars),
+    ):
+        app.include_router(routes, dependencies=[Depends(wait_until_warm)])
 
     @app.get("/health")
     @app.head("/health")

@@ -1,0 +1,30 @@
+"""Finding unreadable text ahead of the engine, which reads a phrase at a time and so meets it after the headers."""
+
+import re
+import unicodedata
+
+from firstword.core.speech import SpeechOptions, SpeechService
+from firstword.text.phonemes import unreadable
+
+_MAX_PIECES, _PROBE_CHARS = 20, 50
+# Another voice, or a pronunciation of the writer's, can make any script readable.
+_MARKUP = re.compile(r"\[\s*voice|\]\(/|<speak", re.IGNORECASE)
+
+
+def foresee_unread(service: SpeechService, text: str, options: SpeechOptions) -> list[str]:
+    """The first stretches of other scripts than Latin that the voice has no phonemes for."""
+    if text.isascii() or _MARKUP.search(text):
+        return []
+    pieces: list[str] = []
+    readable_scripts: set[str] = set()
+    for piece in unreadable(text, "en-us"):
+        script = unicodedata.name(piece[0], "").partition(" ")[0]
+        if script in readable_scripts:
+            continue
+        if service.read(piece[:_PROBE_CHARS], options).phonemes:
+            readable_scripts.add(script)
+        else:
+            pieces.append(piece)
+            if len(pieces) == _MAX_PIECES:
+                break
+    return pieces

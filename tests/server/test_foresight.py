@@ -1,0 +1,17 @@
+import pytest
+
+from firstword.core.speech import SpeechOptions
+from firstword.server.foresight import foresee_unread
+
+
+@pytest.mark.parametrize(
+    ("voice", "text", "expected"),
+    [
+        ("af_heart", "Café first. Then привет, 你好 and привет.", ["привет", "你好"]),
+        ("hf_alpha", "नमस्ते दुनिया। Then привет.", ["привет"]),
+        ("af_heart", "First. [voice:hf_alpha] नमस्ते", []),
+        ("af_heart", "First. [привет](/pɹivjˈɛt/)", []),
+    ],
+)
+def test_only_what_would_be_left_out_is_foreseen(engine, voice, text, expected):
+    assert foresee_unread(engine, text, SpeechOptions(voice=voice)) == expected

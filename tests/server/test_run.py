@@ -1,0 +1,52 @@
+import asyncio
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from firstword.core.errors import FirstwordError, ModelError
+from firstword.core.settings import Settings
+from firstword.server.listen import listen
+from firstword.server.run import Server
+from tests.server.live import serving
+
+
+def test_health_says_503_and_requests_wait_until_the_engine_is_warm(engine):
+    warm = threading.Event()
+    with serving(engine, warm.wait) as http, ThreadPoolExecutor() as pool:
+        early = pool.submit(lambda: (http.get("/v1/models").status_code, warm.is_set()))
+        for _ in range(20):
+            reply = http.get("/health")
+            assert (reply.status_code, reply.json()) == (503, {"status": "starting"})
+        warm.set()
+        assert early.result() == (200, True)
+        assert http.get("/health").json() == {"status": "healthy"}
+        assert http.head("/health").status_code == 200
+
+
+def test_a_failure_to_warm_up_stops_the_server(engine):
+    def warm():
+        raise ModelError("model.onnx is damaged")
+
+    with listen("127.0.0.1", 0) as listener, pytest.raises(ModelError, match="damaged"):
+        Server(engine, Settings(), warm).run(listener)
+
+
+def test_a_taken_port_is_named():
+    with listen("127.0.0.1", 0) as taken, pytest.raises(FirstwordError, match=r"port \d+: Address already in use"):
+        listen("127.0.0.1", taken.getsockname()[1])
+
+
+def test_small_writes_are_not_delayed():
+    async def accepted_socket_option():
+        accepted = asyncio.Queue()
+        listener = listen("127.0.0.1", 0)
+        async with await asyncio.start_server(lambda _, writer: accepted.put_nowait(writer), sock=listener):
+            with socket.create_connection(listener.getsockname()):
+                writer = await accepted.get()
+                option = writer.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+                writer.close()
+        return option
+
+    assert asyncio.run(accepted_socket_option())
