@@ -40,11 +40,12 @@ def open_stdout() -> Iterator[IO[bytes]]:
     """A pipe gets the bytes live. A redirection to a file gets a finished one, by a copy: `>>` cannot seek back."""
     if sys.stdout.isatty():
         raise InvalidRequestError("Audio cannot go to a terminal. Give --output FILE, or pipe it to a player.")
-    if not sys.stdout.buffer.seekable():
-        yield sys.stdout.buffer
-        return
-    with TemporaryFile() as file:
-        yield file
-        file.seek(0)
-        with open(sys.stdout.fileno(), "wb", closefd=False) as redirected:
-            shutil.copyfileobj(file, redirected)
+    # Not sys.stdout's own buffer, which Python would try to flush again at exit after a failed write.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        if not stdout.seekable():
+            yield stdout
+            return
+        with TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            shutil.copyfileobj(file, stdout)

@@ -42,9 +42,10 @@ def say(
     """Speak text into an audio file or a pipe."""
     audio_format = audio_format or _format_of(output)
     _check_paths(file, output, subtitles)
-    # As an exception, the signal passes through the blocks that remove unfinished files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with ExitStack() as stack:
+        # As an exception, the signal passes through the blocks that remove unfinished files.
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, previous)
         source, name = _open_source(stack, text or [], file)
         subtitle_file = stack.enter_context(open_output(subtitles)) if subtitles else None
         audio_file = stack.enter_context(open_stdout() if output == _STANDARD else open_output(output))

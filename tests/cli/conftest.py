@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import firstword
+from firstword.cli.main import main
+from firstword.core.settings import Settings
+from firstword.models.catalogue import Catalogue
+from tests.server.live import QUICK_VOICE
+
+
+@pytest.fixture(scope="session")
+def quick_voice():
+    Catalogue(Settings()).pull(QUICK_VOICE)
+    return QUICK_VOICE
+
+
+@pytest.fixture(autouse=True)
+def surroundings(monkeypatch, tmp_path, quick_voice):
+    """An empty working folder, and no settings but a quick default voice."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("FIRSTWORD_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("FIRSTWORD_DEFAULT_VOICE", quick_voice)
+    monkeypatch.setenv("PYTHONPATH", str(Path(firstword.__file__).parents[1]))
+
+
+@pytest.fixture
+def run(monkeypatch, capfdbinary):
+    """Runs the command in this process, which saves a second of imports."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["firstword", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capfdbinary.readouterr()
+        return SimpleNamespace(status=ended.value.code or 0, out=out, err=err.decode())
+
+    return run
+
+
+@pytest.fixture
+def start():
+    """Starts the command as a process, with a pipe on each side."""
+    started = []
+
+    def start(*arguments, **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        started.append(subprocess.Popen([sys.executable, "-m", "firstword", *arguments], **pipes | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
