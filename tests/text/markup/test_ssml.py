@@ -89,6 +89,7 @@ def test_voices_nest_and_a_sentence_keeps_its_stop():
         "--voice <voice>",
         "AT&T &x;",
         "<breakfast>",
+        "`<speak>`",
         "<",
     ],
 )
@@ -124,6 +125,7 @@ def test_stray_signs_inside_ssml_are_text():
         ("<speak><!-- Hi</speak>", "column 8: <!-- is never closed"),
         ('<!DOCTYPE speak [<!ENTITY a "b">]><speak>&a;</speak>', "column 1: DOCTYPE and entity"),
         ('<?xml version="1.0"?><!DOCTYPE x SYSTEM "x.dtd"><speak/>', "column 22: DOCTYPE and entity"),
+        pytest.param('a<break time="60s"/>[pause:60s]' * 50, "the pauses add up to", id="endless silence"),
         pytest.param("<speak>" + "<s>" * 40, "column 101: elements are nested more than 32", id="deep"),
         pytest.param("<break " + " " * 3000 + "/>", "longer than 2000", id="long tag"),
         pytest.param('<sub alias="a">' + "b" * 3000, "holds more than 2000", id="long content"),

@@ -62,6 +62,7 @@ def test_cuts_at_marks(marked):
         ("Title\n=====\ntext", ["Title", "=====", "text"]),
         ("**Title**\nText", ["**Title**", "Text"]),
         ("Buy\n- milk\n- brown\n  eggs\nThanks", ["Buy", "- milk", "- brown eggs", "Thanks"]),
+        ("Name: Bob\nHome town: Paris", ["Name:", "Bob", "Home town:", "Paris"]),
         ("Do\n1. this\n2. that\n10) more", ["Do", "1. this", "2. that", "10) more"]),
         ("| a, b | c. D |\n|---|---|\n| e | f |", ["| a, b | c. D |", "|---|---|", "| e | f |"]),
         ("```py\nf(a, b)\nc\n```\none,\ntwo\nthree", ["```py", "f(a, b)", "c", "```", "one,", "two three"]),

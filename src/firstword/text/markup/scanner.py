@@ -10,7 +10,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from firstword.core.errors import InvalidRequestError
-from firstword.text.markup.events import Event, Link, MarkupError, Pronounced, Silence, Style, Text
+from firstword.text.markup.events import Event, Link, MarkupError, Pronounced, Style, Text
 from firstword.text.markup.ssml import ENTITY, Elements, entity
 
 MAX_TAG_CHARS = 2000
@@ -66,7 +66,7 @@ class Scanner:
         self._section: tuple[str, str] | None = None
         """The opening and position of the comment or CDATA section that the cursor is in."""
         self._line, self._line_start = 1, 0
-        self._after_cr = False
+        self._previous = ""
 
     def scan(self, text: str, more: More) -> Iterator[Event]:
         """The events that `text` completes. Bad markup raises InvalidRequestError."""
@@ -87,10 +87,12 @@ class Scanner:
         character = self._text[self._at]
         if self._section:
             return self._in_section(self._section[0], more)
-        if character in "\r\ufeff" or (character == "\n" and self._after_cr):
+        if character in "\r\ufeff" or (character == "\n" and self._previous == "\r"):
             return self._stand_in(1, "\n" if character == "\r" else "")
         if plain := _PLAIN.match(self._text, self._at):
             return self._literal(len(plain[0]))
+        if self._previous == "`" and not self._elements.open:
+            return self._literal(1)  # A tag written as code is being talked about.
         if character == "<":
             return self._angle(more)
         if character == "[" and self._elements.collector is None:
@@ -106,7 +108,7 @@ class Scanner:
             self._line_start = self._offset + self._text.rindex("\n", self._at, end) + 1
         if self._offset + self._at == 0 and self._text[0] == "\ufeff":
             self._line_start = 1
-        self._after_cr = self._text[end - 1] == "\r"
+        self._previous = self._text[end - 1]
         self._at = end
 
     def _position(self) -> str:
@@ -196,7 +198,7 @@ class Scanner:
     def _bracket_tag(self, label: str) -> Event | None:
         elements = self._elements
         if pause := _PAUSE.fullmatch(label):
-            return Silence(float(pause[1]))
+            return elements.silence(float(pause[1]), self._offset + self._at)
         if rate := _RATE.fullmatch(label):
             elements.style = replace(elements.style, rate=float(rate[1]))
         elif voice := _VOICE.fullmatch(label):

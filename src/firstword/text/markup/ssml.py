@@ -10,6 +10,9 @@ from firstword.text.pauses import Pause
 
 MAX_DEPTH = 32
 MAX_INLINE_CHARS = 2000
+FREE_SILENCE_S = 3600
+SILENCE_PER_CHAR_S = 0.25
+"""Beyond the first hour, tags may ask for no more audio than the slowest speech of the same length would make."""
 
 ENTITY = re.compile(r"&(#?\w{1,32});")
 _TAG = re.compile(r"<(/?)([\w:.-]++)((?:\s++[\w:.-]++\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'))*+)\s*+(/?)>")
@@ -36,13 +39,21 @@ class Element:
 
 
 class Elements:
-    """The open elements, and the style that they and the bracket tags have set."""
+    """The open elements, and the style and silence that they and the bracket tags have asked for."""
 
     def __init__(self) -> None:
         self.open: list[Element] = []
         self.style = Style()
         self.collector: Element | None = None
         """The element that is keeping its content back, to replace or drop it."""
+        self._silence_s = 0.0
+
+    def silence(self, length_s: float, start: int) -> Silence:
+        silence = Silence(length_s)
+        self._silence_s += length_s
+        if self._silence_s > FREE_SILENCE_S + start * SILENCE_PER_CHAR_S:
+            raise MarkupError(f"the pauses add up to {self._silence_s:.0f} s, too much for so short a text")
+        return silence
 
     def text(self, text: Text) -> Iterator[Event]:
         if self.collector is None:
@@ -60,11 +71,11 @@ class Elements:
             raise MarkupError(f'{_shown(source)} is not a well-formed tag (attributes are written name="value")')
         closing, name, attributes, empty = match.groups()
         if not closing:
-            yield from self._enter(Element(name.lower(), _attributes(attributes), position, self.style))
+            yield from self._enter(Element(name.lower(), _attributes(attributes), position, self.style), start)
         if closing or empty:
             yield from self._leave(name.lower(), start)
 
-    def _enter(self, element: Element) -> Iterator[Event]:
+    def _enter(self, element: Element, start: int) -> Iterator[Event]:
         if len(self.open) == MAX_DEPTH:
             raise MarkupError(f"elements are nested more than {MAX_DEPTH} deep")
         self.open.append(element)
@@ -76,8 +87,8 @@ class Elements:
             self.collector = element
         elif name in _BOUNDARIES:
             yield _BOUNDARIES[name]
-        elif name == "break":
-            yield from _break(attributes)
+        elif name == "break" and (length_s := _break_s(attributes)) is not None:
+            yield self.silence(length_s, start)
         elif name == "prosody" and "rate" in attributes:
             self.style = replace(self.style, rate=_rate(attributes["rate"], self.style.rate))
             yield self.style
@@ -153,17 +164,16 @@ def _inline(element: Element, closed_at: int) -> Event:
     return SayAs(start, end, written, attributes["interpret-as"].lower(), attributes.get("format"))
 
 
-def _break(attributes: dict[str, str]) -> Iterator[Event]:
+def _break_s(attributes: dict[str, str]) -> float | None:
     strength = attributes.get("strength", "medium").lower()
     if "time" in attributes:
         time = _TIME.fullmatch(attributes["time"].lower())
         if not time:
             raise MarkupError(f'<break> takes a time such as "500ms" or "1.5s", not {_shown(attributes["time"])}')
-        yield Silence(float(time[1]) / (1000 if time[2] == "ms" else 1))
-    elif strength in _STRENGTHS_S:
-        yield Silence(_STRENGTHS_S[strength])
-    elif strength != "none":
+        return float(time[1]) / (1000 if time[2] == "ms" else 1)
+    if strength not in _STRENGTHS_S and strength != "none":
         raise MarkupError(f"<break> takes a strength of none, {', '.join(_STRENGTHS_S)}, not {_shown(strength)}")
+    return _STRENGTHS_S.get(strength)
 
 
 def _rate(written: str, outer: float) -> float:

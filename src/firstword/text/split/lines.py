@@ -13,6 +13,8 @@ class Kind(Enum):
     PROSE = auto()
     BOLD = auto()
     """Begins in bold: a heading, if it ends so too."""
+    FIELD = auto()
+    """"Name: value"."""
     BLANK = auto()
     HEADING = auto()
     ITEM = auto()
@@ -34,6 +36,7 @@ class Line:
 
 _INDENT = regex.compile(r"[ \t\xa0>]{0,60}")
 _HEAD = regex.compile(r"[a-zA-Z][.)]?|[-+*•◦▪‣●#|=_`~\d.)]{0,8}")
+_FIELD_NAME = regex.compile(r"(?:\p{Lu}[\p{L} -]{0,20})?")
 _BULLET = regex.compile(r"[-+*][ \t]|[•◦▪‣●]")
 _NUMBERED = regex.compile(r"(\d{1,3}|[a-zA-Z](?=\))|[a-z])[.)][ \t]|(\d{1,3})、")
 _STARTS = {
@@ -60,6 +63,8 @@ def line_at(ahead: Lookahead, start: int, *, may_be_listed: bool) -> Line:
         return Line(Kind.ITEM, len(indent), bullet.end())
     if (number := _NUMBERED.match(head)) and (may_be_listed or number[1] in ("1", "a", "A")):
         return Line(Kind.ITEM, len(indent), number.end())
+    if first.isupper() and ahead.peek(start + len(indent), _FIELD_NAME)[1] == ":":
+        return Line(Kind.FIELD, len(indent), continues=bool(indent))
     return Line(Kind.PROSE, len(indent), continues=bool(indent) or first.islower())
 
 
@@ -74,7 +79,7 @@ def pause_between(kind: Kind, text: str, following: Line) -> Pause | None:
     """The pause after a line that ends with `text`, or None if it only wraps."""
     if following.kind in (Kind.BLANK, Kind.HEADING, Kind.RULE):
         return Pause.PARAGRAPH
-    if following.kind in (Kind.ITEM, Kind.ROW, Kind.FENCE):
+    if following.kind in (Kind.ITEM, Kind.ROW, Kind.FENCE) or kind is following.kind is Kind.FIELD:
         return Pause.LINE
     ends_in_bold = kind is Kind.BOLD and (text.rstrip(" :").endswith("**") or following.kind is Kind.BOLD)
     return Pause.LINE if (kind is Kind.ITEM or ends_in_bold) and not following.continues else None
