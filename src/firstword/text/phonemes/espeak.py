@@ -17,6 +17,7 @@ TIE = "\u0361"
 """Stands between the letters of one phoneme: the t͡ʃ of "church", but not the t and ʃ of "nutshell"."""
 
 _UTF8 = 1
+_SYNCHRONOUS = 1
 _IPA_WITH_TIES = 0x02 | 0x80 | ord(TIE) << 8
 # espeak builds its file names in 160-byte buffers, and looks elsewhere when the folder's path does not fit.
 _MAX_PATH_BYTES = 100
@@ -76,7 +77,7 @@ def _start() -> ctypes.CDLL:
     library.espeak_TextToPhonemes.restype = ctypes.c_char_p
     # Unlike espeak_Initialize, this pair reports a failure and does not exit the process.
     library.espeak_ng_InitializePath(os.fsencode(_short_path(data)))
-    if library.espeak_ng_Initialize(None):
+    if library.espeak_ng_Initialize(None) or library.espeak_ng_InitializeOutput(_SYNCHRONOUS, 0, None):
         raise ModelError(f"espeak-ng's data in {data} is damaged; {_REINSTALL}")
     return library
 
@@ -102,6 +103,8 @@ def _select(library: ctypes.CDLL, voice: str) -> None:
     )
     if not found:
         raise ModelError(f"espeak-ng has no voice {voice!r}")
+    # Each change of voice queues a copy of it, which only the synthesiser frees. Speaking nothing empties the queue.
+    library.espeak_ng_Synthesize(b"", ctypes.c_size_t(1), 0, 1, 0, _UTF8, None, None)
 
 
 def _translate(library: ctypes.CDLL, text: str) -> str:

@@ -28,7 +28,7 @@ def read(words: list[Word], voice: str, convert: Callable[[str], str]) -> None:
             texts = [_plain(word.text) for word in clause]
             for word, share in zip(clause, _shares(texts, voice), strict=True):
                 word.phonemes = convert(share.strip())
-                word.joined = word is not clause[0] and not share.startswith(" ")
+                word.joined = word is not clause[0] and bool(word.phonemes) and not share.startswith(" ")
 
 
 def alone(text: str, voice: str) -> str:

@@ -1,21 +1,25 @@
 """Japanese as Kokoro was trained: MeCab's words with UniDic's readings, grouped by misaki's word list."""
 
+import re
 import shlex
 import threading
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
 from pathlib import Path
 
 import fugashi
 import unidic_lite
 
-from firstword.text.phonemes import east_asian, kana
+from firstword.text.phonemes import counters, east_asian, kana
 from firstword.text.phonemes.table import PackedTable
 from firstword.text.phonemes.word import Word
 
 # UniDic's first reading of these is a formal one.
 _EVERYDAY = {("私", "ワタクシ"): "ワタシ", ("日本", "ニッポン"): "ニホン", ("明日", "アス"): "アシタ"}
+# It also splits these, and loses a sound change between the parts.
+_COMPOUND = re.compile("(誕生|記念|曜|予定|定休|営業|発売|最終|締切|出発|到着|お届け)日")
 _MAX_GROUP = 6
 # MeCab reuses one lattice for every call.
 _TAGGING = threading.Lock()
@@ -29,8 +33,9 @@ def _syllables(text: str) -> Iterator[east_asian.Syllable]:
     with _TAGGING:
         tagger, compounds = _load()
         tagged = [(node.surface, node.feature.pron or node.surface) for node in tagger(text)]
+    tagged = _mended(text, tagged)
     surfaces = [surface for surface, _ in tagged]
-    sounds = [kana.sounds(_EVERYDAY.get(pair, pair[1])) for pair in tagged]
+    sounds = [kana.sounds(reading) for _, reading in tagged]
     start = 0
     while start < len(surfaces):
         ends = range(min(start + _MAX_GROUP, len(surfaces)), start + 1, -1)
@@ -42,6 +47,29 @@ def _syllables(text: str) -> Iterator[east_asian.Syllable]:
             held = index > 0 and ((sounds[index - 1] or "").endswith("ʔ") or (said or "").startswith(("ʔ", "ː")))
             yield len(surfaces[index]), said and kana.assimilated(said, following), index == start and not held
         start = end
+
+
+def _mended(text: str, tagged: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The words and their readings, with each number and its counter made one word."""
+    starts = list(accumulate((len(surface) for surface, _ in tagged), initial=0))
+    index_at = {start: index for index, start in enumerate(starts)}
+    voiced = {match.end() - 1 for match in _COMPOUND.finditer(text)}
+    mended = []
+    index = 0
+    while index < len(tagged):
+        start, (surface, reading) = starts[index], tagged[index]
+        reading = "ビ" if surface == "日" and start in voiced else _EVERYDAY.get((surface, reading), reading)
+        if number := counters.PHRASE.match(text, start):
+            # A match that ends inside one of MeCab's words, as in 三本木, has found no counter.
+            counter = number[2] if number[2] and number.end() in index_at else ""
+            end = number.end(1) + len(counter)
+            if end in index_at and (
+                said := counters.reading(number[1], counter, text[start - 1 : start], text[end:][:1])
+            ):
+                surface, reading = text[start:end], said
+        mended.append((surface, reading))
+        index = index_at[start + len(surface)]
+    return mended
 
 
 @cache

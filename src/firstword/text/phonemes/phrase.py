@@ -24,7 +24,7 @@ _EXTRAS = {
 _WORD_OR_COMMA = regex.compile(r"(?:[^\s,]|(?<=\d),(?=\d))+|,")
 _HAS_SOUND = regex.compile(r"[\p{L}\p{N}]")
 # Piper's voices learnt only the marks that end a clause in espeak.
-_PIPER_MARKS = {"—": ",", "…": ".", "(": ",", ")": ",", '"': "", "“": "", "”": ""}
+_PIPER_MARKS = {"—": ";", "…": ".", "(": ",", ")": ",", '"': "", "“": "", "”": ""}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,40 +1,70 @@
-"""Tells, by script alone, what a voice cannot read."""
+"""Tells, by script alone, what a voice cannot read, and keeps it from the readers.
+
+Only listed characters get through, because espeak crashes on some others (emoji, Braille) and reads many as their
+code points.
+"""
 
 import unicodedata
 from functools import lru_cache
 
 import regex
 
-from firstword.text.languages import scripts
+from firstword.text.languages import canonical, scripts
 
-_INVISIBLE = regex.compile(r"[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Cn}\p{Variation_Selector}--[\s\u200c\u200d]]", regex.V1)
-_DIGIT = regex.compile(r"[\p{Nd}--[0-9]]", regex.V1)
-_APOSTROPHES = str.maketrans("’‘ʼʻ‐‑", "''''--")
+_LATIN = r"A-Za-zÀ-ÖØ-öø-ſƏəƠơƯưȘ-țẠ-ỹ"
+_SIGNS = "€£¥¢₹₫₩₽°±×÷§©®⁄≈≠≤≥√∞‰"
+# One Greek letter by itself is a symbol, which is read by its name.
+_GREEK_SYMBOL = r"(?<!\p{Greek})[Α-Ωα-ω](?!\p{Greek})"
+_INVISIBLE = regex.compile(r"[\p{Cc}\p{Cf}\p{Variation_Selector}--\s]", regex.V1)
+_MEANINGFUL = regex.compile(r"[\p{L}\p{N}\p{Sc}\p{Sm}\p{Co}\p{Cs}\p{Braille}\ufffd--\p{Lm}\p{Emoji}]", regex.V1)
+_SIGN = regex.compile(f"[{_SIGNS}]")
+# Folding Thai's and Lao's vowel AM into two characters would change how it is read.
+_FOLDABLE = regex.compile(r"[^\u0e33\u0eb3]{1,256}")
+_PLAIN_MARKS = str.maketrans("’‘ʼʻ‐‑−", "''''---")
 
 
 def unreadable(text: str, language: str) -> list[str]:
     """Each different stretch of letters in a script that the language's voices cannot read, in order."""
-    return [] if text.isascii() else list(dict.fromkeys(_foreign(language).findall(_compose(text))))
+    return [] if text.isascii() else list(dict.fromkeys(_foreign(canonical(language)).findall(_fold(text))))
 
 
 def readable_part(text: str, language: str) -> tuple[str, bool]:
-    """The text in its plain form with foreign letters left out, and whether there were any."""
+    """The text in characters that the language's reader takes, and whether any that mean something were lost."""
     if text.isascii() and text.isprintable():
         return text, False
-    text = _DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), _compose(_INVISIBLE.sub("", text)))
-    text, count = _foreign(language).subn(" ", text.translate(_APOSTROPHES))
-    return text, count > 0
+    lost = False
+
+    def stand_in(match: regex.Match[str]) -> str:
+        nonlocal lost
+        character = match[0]
+        if character.isdecimal():
+            return str(int(character))
+        base = unicodedata.normalize("NFD", character)[0]
+        if base.isascii() and base.isalpha():
+            return base
+        lost = lost or bool(_MEANINGFUL.match(character))
+        return "" if unicodedata.category(character)[0] == "M" else " "
+
+    text = _fold(_INVISIBLE.sub("", text)).translate(_PLAIN_MARKS)
+    return _SIGN.sub(r" \g<0> ", _unlisted(language).sub(stand_in, text)), lost
 
 
-def _compose(text: str) -> str:
-    # Folding Thai's SARA AM or the ellipsis would change how they are read.
-    return regex.sub(r"[^\u0e33\u0eb3…]{1,256}", lambda run: unicodedata.normalize("NFKC", run[0]), text)
+def _fold(text: str) -> str:
+    return _FOLDABLE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+
+
+def _own_scripts(language: str) -> str:
+    return "".join(rf"\p{{scx={script}}}" for script in scripts(language) if script != "Latin")
+
+
+@lru_cache(maxsize=128)
+def _unlisted(language: str) -> regex.Pattern[str]:
+    own = _own_scripts(language)
+    letters = rf"[[{own}]&&[\p{{L}}\p{{M}}〇]--[\u02b0-\u036f]]" if own else ""
+    return regex.compile(rf"(?!{_GREEK_SYMBOL})[^ -~{_LATIN}{_SIGNS}{letters}]", regex.V1)
 
 
 @lru_cache(maxsize=128)
 def _foreign(language: str) -> regex.Pattern[str]:
-    known = "".join(rf"\p{{scx={script}}}" for script in scripts(language))
-    letter = rf"[\p{{L}}--[{known}\p{{sc=Common}}]]"
-    # One Greek letter by itself is a symbol, which is read by its name.
-    symbol = r"(?<!\p{Greek})[Α-Ωα-ω](?!\p{Greek})"
-    return regex.compile(rf"(?!{symbol}){letter}[{letter}\p{{M}}ー]*", regex.V1)
+    letter = rf"[\p{{L}}--[\p{{Latin}}\p{{Common}}{_own_scripts(language)}]]"
+    return regex.compile(rf"(?!{_GREEK_SYMBOL}){letter}[{letter}\p{{M}}ー]*", regex.V1)
