@@ -9,6 +9,7 @@ from firstword.core.speech import MAX_SPEED, MIN_SPEED, Reading, SpeechOptions, 
 from firstword.engine.advice import nothing_readable
 from firstword.engine.job import Job
 from firstword.engine.lines import Line
+from firstword.engine.meter import History
 from firstword.engine.pacing import MAX_AHEAD_S
 from firstword.engine.script import Script
 from firstword.engine.stream import Stream
@@ -19,8 +20,8 @@ from firstword.text.phonemes import Dictionary
 from firstword.text.reader import check_markup
 from firstword.text.tokens import Token
 
-# Long enough to reach the full window, and with a price so that the normaliser's tables are built.
-_WARM_UP_TEXT = "Ready, at $1.50 a day."
+# With a price, so that the normaliser's tables are built.
+_WARM_UP_TEXT = "At $2."
 
 
 class Engine:
@@ -30,6 +31,7 @@ class Engine:
         self._settings = settings
         self._catalogue = catalogue or Catalogue(settings)
         self._dictionary = Dictionary.load(settings.dictionary) if settings.dictionary else None
+        self._history = History()
         self._worker = Worker()
         weakref.finalize(self, self._worker.stop)
 
@@ -46,7 +48,7 @@ class Engine:
         """Load the default and warm voices, and speak with each model and language, so that no caller goes first."""
         spoken = set()
         for name, loaded in self._catalogue.keep_warm().items():
-            kind = loaded.language, "kokoro" if loaded.voice.model == "kokoro" else name
+            kind = loaded.language, loaded.model_name
             if kind not in spoken:
                 spoken.add(kind)
                 stream = self.open(SpeechOptions(voice=name))
@@ -95,7 +97,7 @@ class Engine:
                 f"one phrase may have at most {voice.max_phonemes} phonemes, not {len(known)}", param="phonemes"
             )
         unread = tuple(symbol for symbol in dict.fromkeys(phonemes) if symbol in unknown)
-        script.lines.append(Line(voice=voice, phonemes=known, speed=options.speed, unread=unread))
+        script.lines.append(Line(voice=script.own_voice, phonemes=known, speed=options.speed, unread=unread))
         script.reader.end()
         return self._start(script, ended=True)
 
@@ -125,7 +127,7 @@ class Engine:
         return Script(self._catalogue, replace(options, language=language), self._dictionary)
 
     def _start(self, script: Script, *, ended: bool) -> Stream:
-        job = Job(script, self._worker.wake, self._settings.flush_after_s, ended=ended)
+        job = Job(script, self._history, self._worker.wake, flush_after_s=self._settings.flush_after_s, ended=ended)
         stream = Stream(job, self, ended=ended)
         self._worker.add(job)
         return stream

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from firstword.core.speech import MAX_SPEED, MIN_SPEED
-from firstword.models.voice import Voice
+from firstword.models.loaded import LoadedVoice
 from firstword.text.phonemes import Phonemes
 from firstword.text.reader import Phrase
 from firstword.text.tokens import PUNCTUATION
@@ -30,7 +30,7 @@ class Cue:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Line:
-    voice: Voice
+    voice: LoadedVoice
     phonemes: str
     """Empty for a pure pause."""
     speed: float = 1.0
@@ -44,13 +44,13 @@ def has_sound(phonemes: str) -> bool:
     return any(symbol.isalpha() and symbol not in "ˈˌː" for symbol in phonemes)
 
 
-def lines_of(phrase: Phrase, phonemes: Phonemes, voice: Voice, speed: float) -> list[Line]:
+def lines_of(phrase: Phrase, phonemes: Phonemes, voice: LoadedVoice, speed: float) -> list[Line]:
     """One line, unless the phrase has more phonemes than the model takes."""
     speed = min(MAX_SPEED, max(MIN_SPEED, speed * phrase.rate))
     unread = tuple(dict.fromkeys(phrase.texts[index] for index in phonemes.unread))
     pause_s = phrase.pause_s if phrase.pause_is_explicit else phrase.pause_s / speed
     text = phonemes.text
-    pieces = [piece for piece in _pieces(phonemes, voice.max_phonemes) if has_sound(text[slice(*piece)])]
+    pieces = [piece for piece in _pieces(phonemes, voice.voice.max_phonemes) if has_sound(text[slice(*piece)])]
     words = _word_spans(phrase, phonemes)
     lines = []
     for number, (start, end) in enumerate(pieces or [(0, 0)], 1):

@@ -26,6 +26,8 @@ class Costs:
 
     real_time_factor: float = 0.0
     """Compute over audio, for its windows."""
+    window_s: float = FIRST_WINDOW_S
+    """The window that this holds for. A shorter one would cost more a second, so windows do not shrink."""
     utter_scale: float = 1.0
     """Its `utter` against the usual 15 ms and 1 ms a phoneme."""
     opening_s: float = 0.0
@@ -68,9 +70,11 @@ def sharers(deadlines_s: Sequence[float], now_s: float) -> int:
     return max(1, sum(due_s < now_s + RIVAL_BUFFER_S for due_s in deadlines_s))
 
 
-def window_s(buffered_s: float, real_time_factor: float) -> float:
-    """Longer windows cost less a second, so they grow with the buffer, but never take more than half of it."""
-    return min(MAX_WINDOW_S, max(FIRST_WINDOW_S, buffered_s / max(0.5, 2 * real_time_factor)))
+def window_s(buffered_s: float, costs: Costs, shared_by: int, *, playing: bool = True) -> float:
+    """Windows grow with the buffer, as far as they can be computed in half of it once the listener is playing."""
+    real_time_factor = costs.real_time_factor * shared_by
+    affordable_s = buffered_s / max(0.5, 2 * real_time_factor if playing else 1)
+    return min(MAX_WINDOW_S, max(costs.window_s, affordable_s))
 
 
 def can_start(held_s: float, outlook: Outlook, costs: Costs, shared_by: int) -> bool:
@@ -80,7 +84,7 @@ def can_start(held_s: float, outlook: Outlook, costs: Costs, shared_by: int) -> 
     real_time_factor = costs.real_time_factor * shared_by
     buffered_s, remaining_s = held_s, outlook.remaining_s
     while remaining_s > 0:
-        step_s = min(remaining_s, window_s(buffered_s, real_time_factor))
+        step_s = min(remaining_s, window_s(buffered_s, costs, shared_by))
         if step_s * real_time_factor > buffered_s + PLAYER_DELAY_S:
             return False
         buffered_s += step_s * (1 - real_time_factor)

@@ -54,7 +54,7 @@ class Script:
         self._phrase = None
         voice = self._voice(phrase) or self.own_voice
         phrase = self.with_dictionary(phrase)
-        self.lines += lines_of(phrase, voice.phonemize(phrase.tokens), voice.voice, self._speed)
+        self.lines += lines_of(phrase, voice.phonemize(phrase.tokens), voice, self._speed)
         return True
 
     def with_dictionary(self, phrase: Phrase) -> Phrase:

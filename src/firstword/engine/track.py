@@ -6,7 +6,7 @@ import numpy as np
 
 from firstword.audio.resample import Resampler
 from firstword.core.speech import Audio, Samples, Word
-from firstword.engine.lines import Line
+from firstword.engine.lines import Cue, Line
 from firstword.models.voice import Utterance
 
 TAIL_S = 0.05
@@ -23,6 +23,7 @@ class Track:
 
         self._utterance: Utterance | None = None
         self._resampler = Resampler(rate_hz, rate_hz)
+        self._untimed: tuple[Cue, ...] = ()
         self._words: deque[Word] = deque()
         self._open_word_start_s: float | None = None
 
@@ -56,11 +57,16 @@ class Track:
 
     def begin(self, line: Line, utterance: Utterance) -> None:
         self._utterance, self._has_spoken = utterance, True
-        self._resampler = Resampler(line.voice.rate_hz, self.rate_hz)
+        self._resampler = Resampler(line.voice.voice.rate_hz, self.rate_hz)
         self._pause, self._pause_is_explicit, self._paused = self._count(line.pause_s), line.pause_is_explicit, 0
         self._unread += line.unread
+        self._untimed = line.cues
+
+    def _time_words(self, utterance: Utterance) -> None:
+        """Called after the first step, since a model that trims its opening silence knows its edges only then."""
+        cues, self._untimed = self._untimed, ()
         edges_s = utterance.edges_s
-        for cue in line.cues:
+        for cue in cues:
             start_s = self._open_word_start_s if cue.first is None else self.length_s + float(edges_s[cue.first])
             start_s = self.length_s if start_s is None else start_s
             # A span that fills more than a line is reported with its last, when its end is known.
@@ -97,6 +103,8 @@ class Track:
         """The next window of the utterance. None while a resampler holds all of it back."""
         assert self._utterance is not None
         samples = self._resampler.push(self._utterance.step(window_s))
+        if self._untimed:
+            self._time_words(self._utterance)
         if self._utterance.remaining_s == 0:
             self._utterance = None
             samples = np.concatenate([samples, self._resampler.finish()])

@@ -59,7 +59,7 @@ class Worker:
         ready = [job for job, at_s in zip(self._jobs, ready_at_s, strict=True) if at_s <= now_s]
         if not ready:
             return min(ready_at_s, default=math.inf) - now_s
-        deadlines_s = [job.deadline_s(now_s) for job in ready]
+        deadlines_s = [job.playback.deadline_s(now_s) for job in ready]
         job = ready[pacing.most_urgent(deadlines_s)]
         try:
             job.step(pacing.sharers(deadlines_s, now_s))

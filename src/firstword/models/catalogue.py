@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from functools import cached_property
+import threading
 
 from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError, quoted
 from firstword.core.settings import Settings
@@ -14,13 +14,13 @@ from firstword.models.loaded import LoadedVoice
 from firstword.models.loader import Loader
 from firstword.models.names import DEFAULT_VOICE, FALLBACK_VOICE, OPENAI_VOICES, key, kokoro_language, piper_locale
 from firstword.models.piper.config import read_config
-from firstword.models.resolver import Recipe, Resolver
+from firstword.models.resolver import Recipe, Resolver, UnlistedVoiceError
 from firstword.text.languages import canonical
 
 log = logging.getLogger(__name__)
 
 UNKNOWN_LANGUAGE = "und"
-_MEND = "put Kokoro's voice files (af_heart.bin and the rest) in a folder and name it with --voices-dir"
+_MEND = ". To use Kokoro, put its voice files (af_heart.bin and the rest) in a folder and name it with --voices-dir"
 
 
 class Catalogue:
@@ -31,20 +31,16 @@ class Catalogue:
         self._files = VoiceFiles(settings, hub or Hub(settings.models_dir, offline=settings.offline))
         self._resolver = Resolver(self._files, settings.aliases)
         self._loader = Loader(settings, self._files)
+        self._default_voice = (settings.default_voice or "").strip()
+        self._choosing = threading.Lock()
+        self._fell_back = False
 
-    @cached_property
+    @property
     def default_voice(self) -> str:
         """Finding out may download af_heart and its model."""
-        if self._settings.default_voice:
-            return self._settings.default_voice
-        try:
-            self.pull(DEFAULT_VOICE)
-        except DownloadError as error:
-            self._fetch_fallback(error)
-            mend = f" To use Kokoro, {_MEND}." if not self._has_tables(DEFAULT_VOICE) else ""
-            log.warning("The default voice is %s, not %s: %s.%s", FALLBACK_VOICE, DEFAULT_VOICE, error, mend)
-            return FALLBACK_VOICE
-        return DEFAULT_VOICE
+        with self._choosing:
+            self._default_voice = self._default_voice or self._choose_default()
+            return self._default_voice
 
     @property
     def kernel(self) -> str | None:
@@ -54,9 +50,8 @@ class Catalogue:
     def voices(self) -> list[VoiceInfo]:
         """Kokoro's, Piper's and the user's voices, and then the aliases. Piper's need its index, fetched once."""
         self._files.rescan()
-        if self._settings.request_downloads:
-            with contextlib.suppress(DownloadError):
-                self._files.fetch_index()
+        with contextlib.suppress(DownloadError):
+            self._files.fetch_index(download=self._settings.request_downloads)
         voices = {
             key(entry.name): self._describe(entry.name, Recipe(((entry, 1.0),))) for entry in self._files.entries()
         }
@@ -67,14 +62,13 @@ class Catalogue:
         return list(voices.values())
 
     def pull(self, name: str) -> None:
-        """Download whatever the voice needs."""
-        for entry, _ in self._recipe(name, download=True).parts:
-            if entry.model == "piper":
-                self._loader.piper_config(entry, download=True)
-            else:
-                read_table(self._files.path(entry.location, download=True))
-            for location in entry.needs:
-                self._files.path(location, download=True)
+        """Download whatever the voice needs, and whatever of it is damaged."""
+        try:
+            for entry, _ in self._recipe(name, download=True).parts:
+                self._files.repair(entry)
+            self._fetch(name)
+        except DownloadError as error:
+            raise DownloadError(f"{error}{self._mend(name)}", lasting=error.lasting) from error
 
     def keep_warm(self) -> dict[str, LoadedVoice]:
         """Load the default and the warm voices for good, and check that each alias leads to a voice."""
@@ -84,18 +78,16 @@ class Catalogue:
             except InvalidRequestError as error:
                 raise InvalidRequestError(f"the alias {quoted(alias)} is wrong: {error}", param="aliases") from error
         names = (self.default_voice, *self._settings.warm_voices)
-        return {name: self._load(name, None, download=True, pin=True) for name in names}
+        return {name: self._load_own(name, None) for name in names}
 
     def load(self, name: str | None, language: str | None = None) -> LoadedVoice:
         """The voice that a request names, downloaded if that is allowed. `language` is a canonical tag."""
         if name is None or not name.strip():
-            return self._load(self.default_voice, language, download=True, pin=True)
+            return self._load_own(self.default_voice, language)
         try:
             return self._load(name, language, download=self._settings.request_downloads, pin=False)
         except DownloadError as error:
-            message = f"the voice {quoted(name)} is not available: {error}"
-            if not self._has_tables(name):
-                message += f"; {_MEND}"
+            message = f"the voice {quoted(name)} is not available: {error}{self._mend(name)}"
             if error.lasting:
                 raise InvalidRequestError(message, param="voice") from error
             raise DownloadError(message, lasting=False) from error
@@ -112,12 +104,22 @@ class Catalogue:
     def close(self) -> None:
         self._loader.clear()
 
+    def _load_own(self, name: str, language: str | None) -> LoadedVoice:
+        """A voice that the operator chose, which is fetched whatever requests may do, and stays loaded."""
+        try:
+            return self._load(name, language, download=True, pin=language is None)
+        except DownloadError as error:
+            raise DownloadError(f"{error}{self._mend(name)}", lasting=error.lasting) from error
+
     def _load(self, name: str, language: str | None, *, download: bool, pin: bool) -> LoadedVoice:
+        stands_in = self._resolver.is_openai_name(name) and key(name) != key(self._settings.default_voice or "")
+        # After a fallback the hub has already failed to give Kokoro, and asking again would delay every reply.
+        download = download and not (stands_in and self._fell_back)
         try:
             return self._loader.load(self._recipe(name, download=download), language, download=download, pin=pin)
         except DownloadError:
             # Some clients can send no other names than OpenAI's, so these must speak whatever is installed.
-            if not self._resolver.is_openai_name(name) or key(name) == key(self.default_voice):
+            if not stands_in:
                 raise
             return self.load(None, language)
 
@@ -126,28 +128,54 @@ class Catalogue:
             return self._resolver.resolve(name)
         except InvalidRequestError:
             self._files.rescan()
-            targets = {key(alias): voice for alias, voice in self._settings.aliases.items()}
-            if download and piper_locale(targets.get(key(name), name)):
-                self._files.fetch_index()
+        try:
             return self._resolver.resolve(name)
+        except UnlistedVoiceError as unknown:
+            try:
+                self._files.fetch_index(download=download)
+            except DownloadError as error:
+                message = f"{unknown}; Piper's voices could not be listed: {error}"
+                raise DownloadError(message, lasting=error.lasting) from error
+        return self._resolver.resolve(name)
+
+    def _fetch(self, name: str) -> None:
+        for entry, _ in self._recipe(name, download=True).parts:
+            if entry.model == "piper":
+                self._loader.piper_config(entry, download=True)
+            else:
+                read_table(self._files.path(entry.location, download=True))
+            for location in entry.needs:
+                self._files.path(location, download=True)
+
+    def _choose_default(self) -> str:
+        try:
+            self._fetch(DEFAULT_VOICE)
+        except DownloadError as error:
+            self._fetch_fallback(error)
+            mend = self._mend(DEFAULT_VOICE)
+            log.warning("The default voice is %s, not %s: %s%s.", FALLBACK_VOICE, DEFAULT_VOICE, error, mend)
+            self._fell_back = True
+            return FALLBACK_VOICE
+        return DEFAULT_VOICE
 
     def _fetch_fallback(self, cause: DownloadError) -> None:
         try:
-            self.pull(FALLBACK_VOICE)
+            self._fetch(FALLBACK_VOICE)
         except DownloadError as error:
             raise DownloadError(
-                f"there is no default voice, since neither {DEFAULT_VOICE} nor {FALLBACK_VOICE} is installed: {cause}."
-                " Run `firstword pull` with a network, or name a voice that is installed with --default-voice.",
+                f"there is no default voice, since neither {DEFAULT_VOICE} nor {FALLBACK_VOICE} is installed: {cause}"
+                f"{self._mend(DEFAULT_VOICE)}. Run `firstword pull` with a network, or name a voice that is installed with --default-voice.",
                 lasting=error.lasting,
             ) from error
 
-    def _has_tables(self, name: str) -> bool:
-        """False for a Kokoro voice or mix that lacks a voice file, which --voices-dir can mend."""
+    def _mend(self, name: str) -> str:
+        """The advice for a Kokoro voice or mix that lacks a voice file. Nothing for any other."""
         try:
             parts = self._resolver.resolve(name).parts
         except InvalidRequestError:
-            return True
-        return all(entry.model != "kokoro" or self._files.present(entry.location) for entry, _ in parts)
+            return ""
+        lacking = any(entry.model == "kokoro" and not self._files.present(entry.location) for entry, _ in parts)
+        return _MEND if lacking else ""
 
     def _describe(self, name: str, recipe: Recipe) -> VoiceInfo:
         return VoiceInfo(

@@ -77,9 +77,9 @@ class VoiceFiles:
     def entries(self) -> list[Entry]:
         return list({entry.name: entry for entry in (self._kokoro | self._piper_index() | self._own).values()}.values())
 
-    def fetch_index(self) -> None:
+    def fetch_index(self, *, download: bool) -> None:
         """Make Piper's voices known."""
-        self._hub.fetch(PIPER, _PIPER_INDEX)
+        self.path(Remote(PIPER, _PIPER_INDEX), download=download)
 
     def present(self, location: Path | Remote) -> Path | None:
         return location if isinstance(location, Path) else self._hub.cached(location.repo, location.filename)
@@ -98,6 +98,12 @@ class VoiceFiles:
             f"{location.filename} is not installed, and requests may not download it (see `firstword pull`)",
             lasting=True,
         )
+
+    def repair(self, entry: Entry) -> None:
+        """Fetch again each of the voice's cached files that is damaged."""
+        for location in entry.needs:
+            if isinstance(location, Remote) and self.present(location):
+                self._hub.fetch(location.repo, location.filename, repair=True)
 
     def _piper_index(self) -> dict[str, Entry]:
         if self._piper is None and (path := self._hub.cached(PIPER, _PIPER_INDEX)):

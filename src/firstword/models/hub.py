@@ -1,7 +1,9 @@
 """Model files from the Hugging Face hub, at pinned revisions."""
 
+import hashlib
 import logging
 import queue
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import huggingface_hub
 
-from firstword.core.errors import DownloadError
+from firstword.core.errors import DownloadError, ModelError
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +53,10 @@ class Hub:
         found = huggingface_hub.try_to_load_from_cache(repo.id, filename, self._cache_dir, repo.revision)
         return Path(found) if isinstance(found, str) else None
 
-    def fetch(self, repo: Repo, filename: str) -> Path:
-        """The file, downloaded if need be. A cached file needs no network."""
-        if path := self.cached(repo, filename):
+    def fetch(self, repo: Repo, filename: str, *, repair: bool = False) -> Path:
+        """The file, downloaded if need be. A cached file needs no network, unless `repair` finds it damaged."""
+        path = self.cached(repo, filename)
+        if path and not (repair and _is_damaged(path)):
             return path
         failure = self._known_failure(filename) or self._probe(repo, filename)
         if failure is None:
@@ -62,7 +65,12 @@ class Hub:
             try:
                 return Path(
                     huggingface_hub.hf_hub_download(
-                        repo.id, filename, revision=repo.revision, cache_dir=self._cache_dir, endpoint=self._endpoint
+                        repo.id,
+                        filename,
+                        revision=repo.revision,
+                        cache_dir=self._cache_dir,
+                        endpoint=self._endpoint,
+                        force_download=path is not None,
                     )
                 )
             except Exception as error:  # noqa: BLE001 - the client's, its HTTP library's and the disk's share no base
@@ -104,6 +112,25 @@ class Hub:
             failure = _Failure(f"the hub answered {status}", lasting, time.monotonic())
         self._failures[None if status is None else filename] = failure
         return failure
+
+
+def check_weights(path: Path, voice: str) -> None:
+    """Damage inside a model's weights would otherwise load without complaint, and be heard as noise."""
+    if len(path.resolve().name) == 2 * hashlib.sha256().digest_size and _is_damaged(path):
+        raise ModelError(f"{path} is damaged: its checksum is wrong. `firstword pull {voice}` fetches it again.")
+
+
+def _is_damaged(path: Path) -> bool:
+    """The cache links each name to a file that is named for its hash: SHA-256 if it is large, and else git's."""
+    expected = path.resolve().name
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", expected):
+        return False
+    try:
+        digest = hashlib.sha256() if len(expected) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest() != expected
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _first_line(error: Exception) -> str:

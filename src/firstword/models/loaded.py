@@ -14,6 +14,8 @@ from firstword.text.tokens import Token
 @dataclass(frozen=True, kw_only=True)
 class LoadedVoice:
     voice: Voice
+    model_name: str
+    """The same for all voices that share their weights."""
     language: str
     """What text is read as, which a request can set apart from the voice's own language."""
     espeak_voice: str | None = None

@@ -8,6 +8,7 @@ from firstword.core.errors import InvalidRequestError, ModelError, quoted
 from firstword.core.settings import Settings
 from firstword.models.cache import LoadCache
 from firstword.models.files import Entry, VoiceFiles, read_vocabulary
+from firstword.models.hub import check_weights
 from firstword.models.kokoro.mix import read_table
 from firstword.models.loaded import LoadedVoice
 from firstword.models.names import key, kokoro_language, nearest
@@ -58,12 +59,13 @@ class Loader:
             (read_table(self._files.path(entry.location, download=download)), share) for entry, share in recipe.parts
         ]
         _, tokenizer, model = (self._files.path(location, download=download) for location in recipe.first.needs)
-        kokoro = self._kokoro.get(model, lambda: self._load_kokoro(model, tokenizer))
-        return LoadedVoice(voice=kokoro.voice(parts, language), language=language)
+        kokoro = self._kokoro.get(model, lambda: self._load_kokoro(model, tokenizer, recipe.first.name))
+        return LoadedVoice(voice=kokoro.voice(parts, language), model_name="kokoro", language=language)
 
-    def _load_kokoro(self, model: Path, tokenizer: Path) -> "Kokoro":
+    def _load_kokoro(self, model: Path, tokenizer: Path, voice: str) -> "Kokoro":
         from firstword.models.kokoro.model import Kokoro
 
+        check_weights(model, voice)
         settings = self._settings
         vocabulary = read_vocabulary(tokenizer)
         kokoro = Kokoro(model, vocabulary, kernel=settings.kernel, threads=self._threads, exact=settings.exact)
@@ -78,7 +80,9 @@ class Loader:
         def load() -> Piper:
             config = self.piper_config(entry, download=download)
             _speaker_id(recipe, config)
-            return Piper(self._files.path(entry.location, download=download), config, threads=self._threads)
+            path = self._files.path(entry.location, download=download)
+            check_weights(path, entry.name)
+            return Piper(path, config, threads=self._threads)
 
         piper = self._pipers.get(entry, load, pin=pin)
         config = piper.config
@@ -87,6 +91,7 @@ class Loader:
         espeak_voice = config.espeak.voice if language in (None, own_language) else language
         return LoadedVoice(
             voice=PiperVoice(piper, _speaker_id(recipe, config), own_language),
+            model_name=entry.name,
             language=language or own_language,
             espeak_voice=None if takes_letters else espeak_voice,
             takes_letters=takes_letters,

@@ -12,6 +12,12 @@ from firstword.models.names import OPENAI_VOICES, key, nearest, piper_locale
 MAX_NAME_CHARS = 2000
 """Room for a weighted mix of all 54 voices."""
 
+_PIPER_NAME = re.compile(r"[a-z]{2,3}[-_][\w-]+-(x_low|low|medium|high)")
+
+
+class UnlistedVoiceError(InvalidRequestError):
+    """An unknown name in the shape of Piper's, which its index may yet hold."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -53,12 +59,12 @@ class Resolver:
         if re.search(r"[+()]", name) or ("-" in name and self._is_subtraction(name)):
             return self._mix("".join(name.split()), expanding)
         names = [*(entry.name for entry in self._files.entries()), *OPENAI_VOICES, *self._alias_names]
-        raise InvalidRequestError(
-            f"unknown voice {quoted(name)}; the nearest are {', '.join(nearest(name, names))}", param="voice"
-        )
+        error = UnlistedVoiceError if piper_locale(name) or _PIPER_NAME.fullmatch(key(name)) else InvalidRequestError
+        raise error(f"unknown voice {quoted(name)}; the nearest are {', '.join(nearest(name, names))}", param="voice")
 
     def _is_name(self, name: str) -> bool:
-        return key(name) in self._aliases or key(name) in OPENAI_VOICES or self._files.find(name) is not None
+        known = key(name) in self._aliases or key(name) in OPENAI_VOICES or self._files.find(name)
+        return bool(known or (piper_locale(name) and _PIPER_NAME.fullmatch(key(name))))
 
     def _is_subtraction(self, name: str) -> bool:
         """Tells `af_bella-af_sky` from a mistyped name that has hyphens."""

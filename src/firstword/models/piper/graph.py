@@ -10,6 +10,9 @@ from dataclasses import dataclass
 
 import onnx
 
+SPEED = "speed"
+"""The input that the encoder gains."""
+
 _LOCAL_OPERATORS = {"Conv", "ConvTranspose", "LeakyRelu", "Tanh", "Add", "Div", "Mul", "Unsqueeze"}
 
 
@@ -48,14 +51,35 @@ def cut(model: onnx.ModelProto) -> Halves | None:
     hop, context_frames = _reach(vocoder, latent, output)
 
     boundary = [_floats(name) for name in (latent, *conditions)]
+    durations, at = roundings[0].output[0], nodes.index(roundings[0])
+    nodes[at : at + 1] = _paced(roundings[0].input[0], durations)
     return Halves(
-        encoder=_part(model, nodes, list(graph.input), [_floats(roundings[0].output[0]), *boundary]),
+        encoder=_part(model, nodes, [*graph.input, _floats(SPEED)], [_floats(durations), *boundary]),
         vocoder=_part(model, nodes, boundary, [_floats(output)]),
         latent=latent,
         conditions=conditions,
         hop=hop,
         context_frames=context_frames,
     )
+
+
+def _paced(lengths: str, durations: str) -> list[onnx.NodeProto]:
+    """Rounds each id's length up, as Piper does, and then divides the running total by the speed.
+
+    Piper's own length scale acts before the rounding, which eats most of it: a quarter gives only twice the speed.
+    """
+    node = onnx.helper.make_node
+    return [
+        node("Ceil", [lengths], ["paced/frames"]),
+        node("Constant", [], ["paced/axis"], value=onnx.helper.make_tensor("axis", onnx.TensorProto.INT64, [], [-1])),
+        node("CumSum", ["paced/frames", "paced/axis"], ["paced/ends"]),
+        node("Sub", ["paced/ends", "paced/frames"], ["paced/starts"]),
+        node("Div", ["paced/ends", SPEED], ["paced/exact_ends"]),
+        node("Div", ["paced/starts", SPEED], ["paced/exact_starts"]),
+        node("Ceil", ["paced/exact_ends"], ["paced/new_ends"]),
+        node("Ceil", ["paced/exact_starts"], ["paced/new_starts"]),
+        node("Sub", ["paced/new_ends", "paced/new_starts"], [durations]),
+    ]
 
 
 def _vocoder_entry(nodes: list[onnx.NodeProto], makers: dict[str, onnx.NodeProto]) -> onnx.NodeProto | None:

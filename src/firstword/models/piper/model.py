@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from firstword.core.errors import InvalidRequestError, ModelError
 from firstword.core.speech import Samples
 from firstword.models.piper.config import END, PAD, START, PiperConfig
-from firstword.models.piper.graph import Halves, cut
+from firstword.models.piper.graph import SPEED, Halves, cut
 from firstword.models.piper.utterance import PiperUtterance, Rendering
 
 MAX_PHONEMES = 400
@@ -51,11 +51,14 @@ class Piper:
     def rendering(self, phonemes: str, speed: float, speaker_id: int) -> Rendering:
         ids, starts = self._framed_ids(phonemes)
         noise = self.config.inference
+        length_scale = noise.length_scale if SPEED in self._inputs else noise.length_scale / speed
         feed = {
             "input": np.array([ids], np.int64),
             "input_lengths": np.array([len(ids)], np.int64),
-            "scales": np.array([noise.noise_scale, noise.length_scale / speed, noise.noise_w], np.float32),
+            "scales": np.array([noise.noise_scale, length_scale, noise.noise_w], np.float32),
         }
+        if SPEED in self._inputs:
+            feed[SPEED] = np.array(speed, np.float32)
         if "sid" in self._inputs:
             feed["sid"] = np.array([speaker_id], np.int64)
         outputs = self._encoder.run(None, feed)

@@ -33,23 +33,17 @@ class PiperUtterance:
         self._rate_hz = rate_hz
         self._rendered = 0
         self._ready: Samples = np.zeros(0, np.float32)
+        self._symbols = len(phonemes)
+        self._edges_s: list[float] = []
         self.estimated = rendering.edges is None
-
         # The tail is trimmed as a whole, once the windows reach the end of the last letter.
         letters = len(phonemes.rstrip(' ;:,.!?"()')) or len(phonemes)
         self._spoken_end = 0 if rendering.edges is None else rendering.edges[letters]
-        while self._rendered < rendering.length and not (np.abs(self._ready) > QUIET).any():
-            self._render(self._count(FIRST_RENDER_S))
-        loud = np.flatnonzero(np.abs(self._ready) > QUIET)
-        lead = max(0, int(loud[0]) - self._count(MARGIN_S)) if len(loud) else 0
-        self._ready = self._ready[lead:]
-        self._fade(self._ready)
 
-        if rendering.edges is None:
-            edges = np.linspace(0, len(self._ready), len(phonemes) + 1)
-        else:
-            edges = np.maximum(np.minimum(rendering.edges, self._spoken_end) - lead, 0)
-        self.edges_s: list[float] = (edges / rate_hz).tolist()
+    @property
+    def edges_s(self) -> Sequence[float]:
+        self._open()
+        return self._edges_s
 
     @property
     def remaining_s(self) -> float:
@@ -57,11 +51,29 @@ class PiperUtterance:
 
     def step(self, window_s: float) -> Samples:
         wanted = max(1, self._count(window_s))
+        self._open(max(wanted, self._count(FIRST_RENDER_S)))
         # A short remainder is given as it is: rendering a sliver more would cost its whole context.
         if 2 * len(self._ready) < wanted and self._rendered < self._rendering.length:
             self._render(wanted - len(self._ready))
         samples, self._ready = self._ready[: 2 * wanted], self._ready[2 * wanted :]
         return samples
+
+    def _open(self, count: int | None = None) -> None:
+        """Render up to the first sound, once, and drop the silence before it."""
+        if self._edges_s:
+            return
+        rendering = self._rendering
+        while self._rendered < rendering.length and not (np.abs(self._ready) > QUIET).any():
+            self._render(count or self._count(FIRST_RENDER_S))
+        loud = np.flatnonzero(np.abs(self._ready) > QUIET)
+        lead = max(0, int(loud[0]) - self._count(MARGIN_S)) if len(loud) else 0
+        self._ready = self._ready[lead:]
+        self._fade(self._ready)
+        if rendering.edges is None:
+            edges = np.linspace(0, len(self._ready), self._symbols + 1)
+        else:
+            edges = np.maximum(np.minimum(rendering.edges, self._spoken_end) - lead, 0)
+        self._edges_s = (edges / self._rate_hz).tolist()
 
     def _render(self, count: int) -> None:
         rendering = self._rendering

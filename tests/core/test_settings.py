@@ -1,0 +1,42 @@
+import pytest
+from pydantic import ValidationError
+
+from firstword.core.cores import usable_cores
+from firstword.core.settings import Settings
+
+
+@pytest.mark.parametrize(
+    "text", ["alloy=bf_emma, duo = af_bella(2)+af_sky,", '{"alloy": "bf_emma", "duo": "af_bella(2)+af_sky"}']
+)
+def test_aliases_from_a_variable(monkeypatch, text):
+    monkeypatch.setenv("FIRSTWORD_ALIASES", text)
+    assert Settings().aliases == {"alloy": "bf_emma", "duo": "af_bella(2)+af_sky"}
+
+
+@pytest.mark.parametrize("text", ["a, b", '["a", "b"]'])
+def test_a_list_from_a_variable(monkeypatch, text):
+    monkeypatch.setenv("FIRSTWORD_WARM_VOICES", text)
+    assert Settings().warm_voices == ("a", "b")
+
+
+def test_repeated_flags_add_up():
+    settings = Settings(warm_voices=["a,b", "c"], aliases=["a=b", "c=d"])
+    assert (settings.warm_voices, settings.aliases) == (("a", "b", "c"), {"a": "b", "c": "d"})
+
+
+def test_an_empty_variable_is_unset(monkeypatch):
+    monkeypatch.setenv("FIRSTWORD_VOICES_DIR", "")
+    assert Settings().voices_dir is None
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"aliases": "alloy"}, {"aliases": "{"}, {"flush_after_s": float("nan")}, {"port": 70_000}, {"voice": "a"}]
+)
+def test_wrong_settings_are_refused(wrong):
+    with pytest.raises(ValidationError, match=next(iter(wrong))):
+        Settings(**wrong)
+
+
+def test_a_containers_quota_lowers_the_cores(tmp_path):
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    assert usable_cores(tmp_path / "cpu.max") == 1

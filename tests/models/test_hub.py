@@ -1,0 +1,69 @@
+import socket
+
+import pytest
+
+from firstword.core.errors import DownloadError
+from firstword.models.hub import KOKORO, Hub
+
+
+def test_a_file_is_downloaded_once_and_then_needs_no_network(hub):
+    hub.add(KOKORO, "a/b.bin", b"weights")
+    assert hub.client().cached(KOKORO, "a/b.bin") is None
+    assert hub.client().fetch(KOKORO, "a/b.bin").read_bytes() == b"weights"
+    hub.requests.clear()
+    assert hub.client().fetch(KOKORO, "a/b.bin").read_bytes() == b"weights"
+    assert hub.client(offline=True).fetch(KOKORO, "a/b.bin").read_bytes() == b"weights"
+    assert hub.requests == []
+
+
+def test_offline_asks_nobody(hub):
+    hub.add(KOKORO, "b.bin", b"weights")
+    with pytest.raises(DownloadError, match=r"b\.bin.*offline"):
+        hub.client(offline=True).fetch(KOKORO, "b.bin")
+    assert hub.requests == []
+
+
+def test_a_missing_file_is_asked_for_once_and_spoils_no_other(hub):
+    hub.add(KOKORO, "here.bin", b"weights")
+    client = hub.client()
+    for _ in range(3):
+        with pytest.raises(DownloadError, match=r"gone\.bin.*404") as raised:
+            client.fetch(KOKORO, "gone.bin")
+        assert raised.value.lasting
+    assert hub.requests == ["gone.bin"]
+    assert client.fetch(KOKORO, "here.bin").exists()
+
+
+def test_a_failure_is_forgotten(hub, monkeypatch):
+    client = hub.client()
+    with pytest.raises(DownloadError):
+        client.fetch(KOKORO, "late.bin")
+    hub.add(KOKORO, "late.bin", b"weights")
+    monkeypatch.setattr("firstword.models.hub.RETRY_AFTER_S", 0)
+    assert client.fetch(KOKORO, "late.bin").exists()
+
+
+def test_a_silent_hub_is_given_up_on_once_for_all_files(hub, monkeypatch):
+    monkeypatch.setattr("firstword.models.hub.ANSWER_TIMEOUT_S", 0.2)
+    hub.answering.clear()
+    client = hub.client()
+    for name in ("first.bin", "second.bin"):
+        with pytest.raises(DownloadError, match="out of reach") as raised:
+            client.fetch(KOKORO, name)
+        assert not raised.value.lasting
+    assert "second.bin" not in hub.requests
+
+
+def test_a_refused_connection_is_one_line(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        client = Hub(tmp_path, offline=False, endpoint=f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(DownloadError, match=r"\Acannot download b\.bin .*\Z"):
+            client.fetch(KOKORO, "b.bin")
+
+
+def test_a_cache_that_cannot_be_written_is_named(hub):
+    hub.add(KOKORO, "b.bin", b"weights")
+    (hub.folder / "cache").write_text("a file where the folder should be")
+    with pytest.raises(DownloadError, match="cache"):
+        hub.client().fetch(KOKORO, "b.bin")
