@@ -164,7 +164,8 @@ class Catalogue:
         except DownloadError as error:
             raise DownloadError(
                 f"there is no default voice, since neither {DEFAULT_VOICE} nor {FALLBACK_VOICE} is installed: {cause}"
-                f"{self._mend(DEFAULT_VOICE)}. Run `firstword pull` with a network, or name a voice that is installed with --default-voice.",
+                f"{self._mend(DEFAULT_VOICE)}. Run `firstword pull` with a network, or name a voice that is"
+                " installed with --default-voice.",
                 lasting=error.lasting,
             ) from error
 

@@ -58,24 +58,24 @@ class Hub:
         path = self.cached(repo, filename)
         if path and not (repair and _is_damaged(path)):
             return path
-        failure = self._known_failure(filename) or self._probe(repo, filename)
-        if failure is None:
-            # The client draws its progress bar on a terminal only, so a service's log needs this line.
-            log.info("Downloading %s from %s", filename, repo.id)
-            try:
-                return Path(
-                    huggingface_hub.hf_hub_download(
-                        repo.id,
-                        filename,
-                        revision=repo.revision,
-                        cache_dir=self._cache_dir,
-                        endpoint=self._endpoint,
-                        force_download=path is not None,
-                    )
-                )
-            except Exception as error:  # noqa: BLE001 - the client's, its HTTP library's and the disk's share no base
-                failure = _Failure(_first_line(error), lasting=False, at_s=time.monotonic())
-        raise DownloadError(f"cannot download {filename} from {repo.id}: {failure.reason}", lasting=failure.lasting)
+        found = self._known_failure(filename) or self._probe(repo, filename)
+        if isinstance(found, _Failure):
+            raise DownloadError(f"cannot download {filename} from {repo.id}: {found.reason}", lasting=found.lasting)
+        # The client draws its progress bar on a terminal only, so a service's log needs this line.
+        log.info("Downloading %s (%.1f MB) from %s.", filename, found / 1e6, repo.id)
+        try:
+            downloaded = huggingface_hub.hf_hub_download(
+                repo.id,
+                filename,
+                revision=repo.revision,
+                cache_dir=self._cache_dir,
+                endpoint=self._endpoint,
+                force_download=path is not None,
+            )
+        except Exception as error:  # The client's errors, its HTTP library's and the disk's have no other base.
+            message = f"cannot download {filename} from {repo.id}: {_first_line(error)}"
+            raise DownloadError(message, lasting=False) from error
+        return Path(downloaded)
 
     def _known_failure(self, filename: str) -> _Failure | None:
         now_s = time.monotonic()
@@ -84,29 +84,28 @@ class Hub:
         failures = (self._failures.get(filename), self._failures.get(None))
         return next((failure for failure in failures if failure and now_s - failure.at_s < RETRY_AFTER_S), None)
 
-    def _probe(self, repo: Repo, filename: str) -> _Failure | None:
-        """Ask once whether the file is there: left to itself, the client retries a dead network for half a minute."""
+    def _probe(self, repo: Repo, filename: str) -> int | _Failure:
+        """Ask once for the file's size: left to itself, the client retries a dead network for half a minute."""
         url = huggingface_hub.hf_hub_url(repo.id, filename, revision=repo.revision, endpoint=self._endpoint)
-        answers: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+        answers: queue.SimpleQueue[int | Exception] = queue.SimpleQueue()
 
         def ask() -> None:
             try:
-                huggingface_hub.get_hf_file_metadata(url, timeout=2 * ANSWER_TIMEOUT_S)
-                answers.put(None)
+                answers.put(huggingface_hub.get_hf_file_metadata(url, timeout=2 * ANSWER_TIMEOUT_S).size or 0)
             except Exception as error:  # noqa: BLE001 - handed to the thread that waits
                 answers.put(error)
 
         # On a thread of its own, because no socket time-out covers a name look-up that hangs.
         threading.Thread(target=ask, name="firstword-hub", daemon=True).start()
         try:
-            error = answers.get(timeout=ANSWER_TIMEOUT_S)
+            answer = answers.get(timeout=ANSWER_TIMEOUT_S)
         except queue.Empty:
-            error = TimeoutError(f"no answer in {ANSWER_TIMEOUT_S:g} s")
-        if error is None:
-            return None
-        status = getattr(getattr(error, "response", None), "status_code", None)
+            answer = TimeoutError(f"no answer in {ANSWER_TIMEOUT_S:g} s")
+        if isinstance(answer, int):
+            return answer
+        status = getattr(getattr(answer, "response", None), "status_code", None)
         if status is None:
-            failure = _Failure(f"the hub is out of reach ({_first_line(error)})", lasting=False, at_s=time.monotonic())
+            failure = _Failure(f"the hub is out of reach ({_first_line(answer)})", lasting=False, at_s=time.monotonic())
         else:
             lasting = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
             failure = _Failure(f"the hub answered {status}", lasting, time.monotonic())

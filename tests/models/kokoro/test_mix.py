@@ -24,6 +24,12 @@ def test_a_bad_mix_is_refused(mix):
         parse_mix(mix, lambda name: False)
 
 
+def test_a_long_run_of_hyphens_takes_few_look_ups_for_each():
+    asked = []
+    assert len(parse_mix("a-" * 900 + "a", asked.append)) == 901
+    assert len(asked) < 8 * 901
+
+
 def test_every_real_voice_file_is_accepted(voices_dir):
     assert {read_table(path).shape for path in voices_dir.iterdir()} == {(510, 256)}
 

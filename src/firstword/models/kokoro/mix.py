@@ -15,8 +15,8 @@ _TABLE_BYTES = math.prod(TABLE_SHAPE) * 4
 # Real values stay below 3. Other data of the right size, read as floats, goes far past this.
 _MAX_STYLE_VALUE = 100.0
 
-_NAME = re.compile(r"[^-+()]+")
-_HYPHENATED_NAME = re.compile(r"[^+()]*")
+# Few hyphens, so that a long run of subtractions is read in linear time.
+_NAME = re.compile(r"[^-+()]+(?:-[^-+()]+){0,7}")
 _WEIGHT = re.compile(r"\(([^()]*)\)")
 _NUMBER = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
 
@@ -62,11 +62,11 @@ def parse_mix(mix: str, is_name: Callable[[str], bool]) -> list[tuple[str, float
 
 
 def _name_at(mix: str, position: int, is_name: Callable[[str], bool]) -> str:
-    shortest = _NAME.match(mix, position)
-    if shortest is None:
+    longest = _NAME.match(mix, position)
+    if longest is None:
         raise _bad(mix, f"a voice must follow {quoted(mix[:position])}" if position else "it must start with a voice")
-    name: str = _HYPHENATED_NAME.findall(mix, position)[0]
-    while name != shortest[0] and not is_name(name):
+    name = longest[0]
+    while "-" in name and not is_name(name):
         name = name.rpartition("-")[0]
     return name
 
