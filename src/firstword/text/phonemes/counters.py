@@ -44,7 +44,7 @@ PHRASE = re.compile(f"({_NUMERAL})({'|'.join(sorted(_COUNTERS, key=len, reverse=
 
 def reading(number: str, counter: str, before: str, after: str) -> str | None:
     """Katakana, or None where the characters are likelier an ordinary word. `before` and `after` are its neighbours."""
-    if number + counter == "十分" and before != "時" and after not in ("間", "後", "前", "ほ", "く", "ぐ", "以"):
+    if number + counter == "十分" and before != "時" and after not in ("間", "後", "前", "ほ", "く", "ぐ", "以", "か"):
         return None  # "Enough".
     if not counter and len(number) == 1:
         return None

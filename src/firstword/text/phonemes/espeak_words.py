@@ -17,6 +17,7 @@ from firstword.text.phonemes.word import Word, unfilled_runs
 # espeak drops what overflows its fixed buffers, and a digit or a spelt letter can take a dozen phonemes.
 _MAX_WORD_CHARS = 32
 _MAX_CLAUSE_CHARS = 200
+_ORDINARY_WORD = regex.compile(r"[\p{L}\p{M}][\p{Ll}\p{Devanagari}']*")
 _STRESS = str.maketrans("", "", "ˈˌ")
 _NOT_FOR_ESPEAK = regex.compile(r"[\[\]{}<>|\\^`_*~\"()]|(?<!\w)[-'.,:;!?]+(?!\d)|[-.,:;!?]+(?!\w)")
 
@@ -62,13 +63,15 @@ def _clauses(run: list[Word]) -> Iterator[list[Word]]:
 
 def _shares(texts: list[str], voice: str) -> list[str]:
     """The clause's phonemes, cut into one string a word. Each keeps the space before it, if there is one."""
-    singly = [alone(text, voice) for text in texts]
     if len(texts) == 1:
-        return singly
+        return [alone(texts[0], voice)]
     said = [" " + part for part in espeak.ipa(" ".join(texts), voice).split()]
+    if len(said) == len(texts) and all(map(_ORDINARY_WORD.fullmatch, texts)):
+        return said
+    singly = [alone(text, voice) for text in texts]
     parts = [" " + part for single in singly for part in single.split()]
-    if not parts:
-        return singly
+    if not parts or not said:
+        return [" " + single for single in singly]
     if len(said) != len(parts):
         said = _realign(said, parts)
     edges = accumulate((len(single.split()) for single in singly), initial=0)

@@ -9,8 +9,8 @@ from itertools import zip_longest
 
 import regex
 
-from firstword.core.errors import InvalidRequestError, ModelError
-from firstword.text.languages import KOKORO_LANGUAGES, canonical
+from firstword.core.errors import InvalidRequestError
+from firstword.text.languages import canonical
 from firstword.text.phonemes import alphabet, espeak, espeak_words, written
 from firstword.text.phonemes.english import sentence
 from firstword.text.phonemes.scripts import readable_part
@@ -63,12 +63,8 @@ def check_language(language: str) -> None:
 def warm(language: str, *, espeak_voice: str | None = None) -> None:
     """Load what the language needs, so that a broken install fails now and not on the first request."""
     language = canonical(language)
-    if espeak_voice is None and language not in KOKORO_LANGUAGES.values():
-        espeak_voice = language
-    voice = espeak_voice or ("en-us" if language in _EXTRAS else language)
-    if not espeak.ipa("a 1", voice):
-        raise ModelError(f"espeak-ng's dictionary for {voice!r} is missing; reinstall the espeakng-loader package")
-    sample = "日本" if language in _EXTRAS else "ready"
+    espeak.check(espeak_voice or ("en-us" if language in _EXTRAS else language))
+    sample = "日本 1" if language in _EXTRAS else "ready 1"
     phonemize([Token(0, len(sample), sample)], language, espeak_voice=espeak_voice)
 
 
