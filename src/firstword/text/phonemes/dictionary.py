@@ -126,7 +126,9 @@ def _needs_capitals(key: str) -> bool:
     """In small letters it would be something else: "US" and "us", "3M" and three metres."""
     if not key.isupper() or len(key) > 4:
         return False
-    return key[0].isdigit() or len(key) == 1 or lexicon(british=False).is_common(key.lower())
+    if key[0].isdigit() or len(key) == 1:
+        return True
+    return not set(key).isdisjoint("AEIOUY") and lexicon(british=False).is_common(key.lower())
 
 
 def _possessive(entry: Entry) -> Entry:

@@ -40,6 +40,8 @@ class Lexicon:
 
     def listed(self, word: str, role: Role = "DEFAULT") -> str | None:
         """The entry for the word, with or without a capital."""
+        if self.british and word in ("z", "Z"):
+            word = "zed"  # The British lexicon gives the letter its American name.
         forms = (word, word.lower(), word.capitalize()) if len(word) > 1 else (word.upper(),)
         form = next((form for form in forms if self.is_common(form)), None)
         readings = self.readings(form) if form else next(filter(None, map(self.readings, forms)), {})
