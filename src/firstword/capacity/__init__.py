@@ -1,0 +1,1 @@
+"""Measuring a speech server from outside: the load generator and its reports."""

@@ -1,0 +1,100 @@
+"""Small SVG charts, with no script and no outside files."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Literal
+
+Point = tuple[float, float]
+
+_WIDTH, _HEIGHT = 520, 300
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 500, 12, 254
+_MOST_POINTS = 600
+_LEAST_LOGGED = 1e-3
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    colour: str
+    points: Sequence[Point]
+    mark: Literal["line", "dot", "cross"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    log: bool = False
+    whole: bool = False
+    """Its values are counts."""
+
+    def ticks(self, values: Sequence[float]) -> list[float]:
+        """Round numbers that span the values."""
+        high = max(*values, _LEAST_LOGGED)
+        powers = range(-4, math.floor(math.log10(high)) + 2)
+        rounds = [float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5)]
+        if not self.log:
+            step = next(step for step in rounds if 6 * step >= high and (step >= 1 or not self.whole))
+            return [step * index for index in range(math.ceil(high / step) + 1)]
+        first = max(index for index, tick in enumerate(rounds) if tick <= max(min(values), _LEAST_LOGGED))
+        last = max(first + 1, next(index for index, tick in enumerate(rounds) if tick >= high))
+        return rounds[first : last + 1] if last - first < 10 else rounds[first // 3 * 3 : last + 3 : 3]
+
+    def share(self, value: float, ticks: Sequence[float]) -> float:
+        if self.log:
+            return math.log(max(value, ticks[0]) / ticks[0]) / math.log(ticks[-1] / ticks[0])
+        return value / ticks[-1]
+
+
+def plot(title: str, across: Axis, up: Axis, all_series: Sequence[Series], note: str = "") -> str:
+    """A figure, or nothing if there are no points."""
+    points = [point for series in all_series for point in series.points]
+    if not points:
+        return ""
+    x_ticks, y_ticks = across.ticks([x for x, _ in points]), up.ticks([y for _, y in points])
+
+    def x_at(x: float) -> float:
+        return round(_LEFT + across.share(x, x_ticks) * (_RIGHT - _LEFT), 1)
+
+    def y_at(y: float) -> float:
+        return round(_BOTTOM - up.share(y, y_ticks) * (_BOTTOM - _TOP), 1)
+
+    parts = []
+    for tick in x_ticks:
+        parts.append(f'<path class="grid" d="M{x_at(tick)} {_TOP}V{_BOTTOM}"/>')
+        parts.append(f'<text x="{x_at(tick)}" y="{_BOTTOM + 16}" text-anchor="middle">{tick:g}</text>')
+    for tick in y_ticks:
+        parts.append(f'<path class="grid" d="M{_LEFT} {y_at(tick)}H{_RIGHT}"/>')
+        parts.append(f'<text x="{_LEFT - 6}" y="{y_at(tick) + 4:.1f}" text-anchor="end">{tick:g}</text>')
+    parts.append(
+        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 8}" text-anchor="middle">{escape(across.title)}</text>'
+    )
+    turned = f"translate(14 {(_TOP + _BOTTOM) / 2}) rotate(-90)"
+    parts.append(f'<text transform="{turned}" text-anchor="middle">{escape(up.title)}</text>')
+    for series in all_series:
+        if placed := [(x_at(x), y_at(y)) for x, y in _thinned(series.points)]:
+            parts.append(_draw(series, placed))
+    return (
+        f"<figure><figcaption><b>{escape(title)}</b> {escape(note)}</figcaption>"
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg></figure>'
+    )
+
+
+def _thinned(points: Sequence[Point]) -> list[Point]:
+    """The highest of each stretch, so that a long run's outliers stay in sight."""
+    stride = max(1, math.ceil(len(points) / _MOST_POINTS))
+    return [max(points[start : start + stride], key=lambda point: point[1]) for start in range(0, len(points), stride)]
+
+
+def _draw(series: Series, points: Sequence[Point]) -> str:
+    if series.mark == "line":
+        path, width = "M" + "L".join(f"{x} {y}" for x, y in points) + "h0", 2.0
+    elif series.mark == "dot":
+        path, width = "".join(f"M{x} {y}h0" for x, y in points), 6.0
+    else:
+        path, width = "".join(f"M{x} {y}m-4 -4l8 8m0 -8l-8 8" for x, y in points), 1.5
+    return (
+        f'<path class="data" d="{path}" stroke="{series.colour}" stroke-width="{width}">'
+        f"<title>{escape(series.name)}</title></path>"
+    )

@@ -1,0 +1,148 @@
+"""What a run found. These classes are the stored format: a change to a field's name or meaning needs a new version."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from firstword.capacity.loads import Load, Plan, Search, Value
+from firstword.core.errors import InvalidRequestError
+
+VERSION = 1
+MAX_FILE_BYTES = 512 << 20
+
+
+class Record(Value):
+    # A later release may add a field without a new version.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Reply(Record):
+    """One request. `due_s` counts from the trial's start, and the other moments from `due_s`."""
+
+    caller: int
+    """Which client, listener, call or arrival made it."""
+    turn: int
+    words: int
+    due_s: float
+    lag_s: float
+    """How late the generator was in sending it."""
+    outcome: Literal["ok", "refused", "error"]
+    status: int | None = None
+    error: str | None = None
+    retry_after_s: float | None = None
+    latency_s: float
+    """To the last byte, the refusal or the error."""
+    first_audio_s: float | None = None
+    first_sound_s: float | None = None
+    played_s: float = 0
+    audio_s: float = 0
+    gap_s: float = 0
+    gaps: int = 0
+
+
+class Spread(Record):
+    p50: float
+    p90: float
+    p95: float
+    p99: float
+    max: float
+
+
+class CallCounts(Record):
+    offered: int
+    refused: int
+    """Calls whose first turn was refused."""
+    refusals_inside: int
+    """Later turns that were refused."""
+
+
+class Summary(Record):
+    """Rates, latencies and gaps are of complete replies. A spread is None when there is nothing to measure."""
+
+    requests: int
+    completed: int
+    refused: int
+    errors: int
+    requests_per_s: float
+    speech_per_s: float
+    first_sound_s: Spread | None
+    latency_s: Spread | None
+    real_time_factor: Spread | None
+    refusal_s: Spread | None
+    replies_with_gaps: int
+    gap_s: float
+    calls: CallCounts | None
+    error_counts: dict[str, int]
+
+
+class Generator(Record):
+    """How well the load generator itself did."""
+
+    lag_s: float
+    """The 99th percentile of its lateness in sending or in waking, whichever is worse."""
+    cpu_share: float
+    kept_schedule: bool
+
+
+class Trial(Record):
+    load: Load
+    elapsed_s: float
+    ended_early: bool
+    failure: str | None
+    """Why this load does not count as served, by the rule for listeners. None if it does."""
+    summary: Summary
+    generator: Generator
+    replies: list[Reply]
+
+
+class Run(Record):
+    format: Literal["firstword-bench"] = "firstword-bench"
+    version: int = VERSION
+    label: str
+    started: datetime
+    url: str
+    model: str
+    voice: str
+    audio_format: str
+    extra_fields: list[str]
+    """Only the names: the values may be secret."""
+    texts: str
+    plan: Plan
+    search: Search | None
+    most: int | None
+    """The highest count that passed in a search."""
+    interrupted: bool
+    trials: Annotated[list[Trial], Field(min_length=1)]
+
+    @property
+    def trial(self) -> Trial:
+        """The trial that stands for the run: a search's highest pass, or else the last."""
+        return next((trial for trial in reversed(self.trials) if trial.failure is None), self.trials[-1])
+
+    def to_json(self) -> str:
+        return self.model_dump_json() + "\n"
+
+
+def load_run(path: Path) -> Run:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InvalidRequestError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    try:
+        stored = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequestError(f"{path} is not JSON: {error}.") from error
+    if not isinstance(stored, dict) or stored.get("format") != "firstword-bench":
+        raise InvalidRequestError(f"{path} is not a result of `firstword bench`.")
+    if (version := stored.get("version")) != VERSION:
+        raise InvalidRequestError(f"{path} has version {version!r:.20}, and this release reads version {VERSION}.")
+    try:
+        return Run.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidRequestError(
+            f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}."
+        ) from error
