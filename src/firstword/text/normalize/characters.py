@@ -28,7 +28,7 @@ _VARIANT = regex.compile(
     # Full-width, mathematical, ligature, circled and squared forms. The full-width comma and tilde keep their
     # own meanings: the one never groups digits, and the other marks a range.
     r"[\uff01-\uffee\U0001d400-\U0001d7cb\ufb00-\ufdff\ufe50-\ufefc\u2100-\u214f\u24b6-\u24e9\u3300-\u33ff"
-    r"\U0001f130-\U0001f149‼⁇⁈⁉‐‑‒―∕∶˚µ--[，～™℠ℹ]][\uff9e\uff9f]?|(?<=\d)º(?= ?[CF]\b)",
+    r"\U0001f130-\U0001f149‼⁇⁈⁉‐‑‒―∕∶˚µ--[，～™℠ℹ]][\uff9e\uff9f]?|(?<=\d)(?:º(?= ?[CF]\b)|[ˢᵗⁿᵈʳʰ]{2})",
     regex.V1,
 )
 _PREFERRED = {"‐": "-", "‑": "-", "‒": "–", "―": "—", "∕": "/", "∶": ":", "˚": "°", "º": "°", "№": "#"}
@@ -39,7 +39,6 @@ _PICTURES = regex.compile(
     regex.V1,
 )
 _BETWEEN_SENTENCES = regex.compile(r"(?<=\p{Ll} ?)[^\w\s®™]+ ?(?=\p{Lu})")
-_LOVE = regex.compile(r"(?<=\b(?:I|[Ww]e) )[❤♥](?= \w)")
 _PICTURE_SIGNS = regex.compile(r"[🔟➕➖➗✖✕➡➔➜]")
 _SIGN_OF = {"🔟": " 10 ", "➕": "+", "➖": "−", "➗": "÷", "✖": "×", "✕": "×", "➡": "→", "➔": "→", "➜": "→"}
 
@@ -64,10 +63,8 @@ def plain_forms(draft: Draft) -> Draft:
     return draft.sub(_SUPERSCRIPT, _superscript).sub(_NUMERAL, _numeral)
 
 
-def drop_pictures(draft: Draft, *, english: bool) -> Draft:
+def drop_pictures(draft: Draft) -> Draft:
     """Removes emoji, emoticons and ornaments, keeping the few that stand for a word."""
-    if english:
-        draft = draft.sub(_LOVE, "love")
     return draft.sub(_PICTURE_SIGNS, lambda match: _SIGN_OF[match[0]]).sub(_PICTURES, _gap)
 
 

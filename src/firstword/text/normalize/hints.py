@@ -9,7 +9,7 @@ from firstword.text.normalize.draft import Draft
 from firstword.text.normalize.english import codes, dates, numerals, times, web
 from firstword.text.normalize.english.romans import roman_value
 from firstword.text.normalize.locales import LOCALES
-from firstword.text.normalize.locales.grammar import parse_figure
+from firstword.text.normalize.locales.grammar import close_up, parse_figure
 from firstword.text.normalize.reading import normalize
 from firstword.text.normalize.rules import Scene, join
 from firstword.text.normalize.spellout import MAX_DIGITS
@@ -24,7 +24,8 @@ def say_as(text: str, interpret_as: str, format: str | None, language: str) -> s
     """
     content = plain_forms(tidy(Draft.of(text))).text.strip()
     kind, format = interpret_as.strip().lower().removeprefix("vxml:"), (format or "").strip().lower()
-    return _read(content, kind, format, Scene(language)) or _as_text(text, language)
+    words = _read(content, kind, format, Scene(language)) or _as_text(text, language)
+    return close_up(words) if language in LOCALES and not LOCALES[language].spaced else words
 
 
 def _read(text: str, kind: str, format: str, scene: Scene) -> str | None:
@@ -63,17 +64,17 @@ def _as_text(text: str, language: str) -> str:
 
 
 def _spell(text: str, scene: Scene, *, names_signs: bool) -> str:
+    locale = LOCALES.get(scene.language)
+    signs = web.SIGN_NAMES if _is_english(scene) else locale.words if locale else {}
+
     def name(character: str) -> str:
         if character.isalpha():
             return character.upper()
         if character.isdecimal():
-            return _as_text(character, scene.language)
+            return locale.digits(character) if locale else _as_text(character, scene.language)
         if not names_signs and character in "-.,()/":
             return ","
-        own = (
-            web.SIGN_NAMES if _is_english(scene) else LOCALES[scene.language].words if scene.language in LOCALES else {}
-        )
-        return own.get(character) or _as_text(character, scene.language) or ","
+        return signs.get(character) or _as_text(character, scene.language) or ","
 
     # A letter keeps its combining marks.
     words = " ".join(name(cluster[0]) + cluster[1:] for cluster in regex.findall(r"(?s).\p{M}*", text))
@@ -128,7 +129,7 @@ def _date(text: str, format: str, scene: Scene) -> str | None:
         format = ("md" if scene.language in ("en-us", "ja", "zh") else "dm") + "y" * (len(re.findall(r"\d+", text)) - 2)
     fields = _date_fields(text, format)
     day, month, year = int(fields.get("d", 0)), int(fields.get("m", 0)), fields.get("y")
-    if not fields or day > 31 or month > 12 or (len(fields) > 1 and not month):
+    if not (day or month or year) or day > 31 or month > 12 or (len(fields) > 1 and not month):
         return None
     if not _is_english(scene):
         locale = LOCALES[scene.language]

@@ -10,8 +10,8 @@ _ENDINGS = word_set("""
 EMAIL = r"(?:mailto:)?(?P<address>[A-Za-z\d][\w.+'-]{0,63}@[A-Za-z\d-]{1,63}(?:\.[A-Za-z\d-]{1,63}){1,6})"
 _PATH = r"(?::\d{2,5})?(?:[/?#][!#-;=?-Z^-z~]{0,500}(?<![.,;:!?)'*_]))?"
 URL = (
-    r"(?:(?i:https?|ftp|wss?)://(?i:www\.)?|(?i:www)\.|(?=localhost:\d"
-    rf"|(?:[A-Za-z\d-]{{1,63}}+\.){{1,5}}(?:{any_of(_ENDINGS)}|COM|ORG)(?![A-Za-z\d'-])))"
+    r"(?:(?ai:https?|ftp|wss?)://(?ai:www\.)?|(?ai:www)\.|(?=localhost:\d"
+    rf"|(?:[A-Za-z\d-]{{1,63}}+\.){{1,5}}(?:{any_of(_ENDINGS)}|COM|ORG|AI|IO)(?![A-Za-z\d'-])))"
     rf"(?P<address>[A-Za-z\d-]{{1,63}}(?:\.[A-Za-z\d-]{{1,63}}){{0,8}}{_PATH})"
 )
 """The group `address` leaves out the scheme and "www", which nobody says."""

@@ -45,7 +45,9 @@ _TEX_SIGNS = {
 }  # fmt: skip
 _ESCAPE = regex.compile(r"\\(?=[*_`#$%&.!+~|<>-])")
 _EMPHASIS = regex.compile(r"\*++|_++|`++|~~++|==(?=\w)(?<!\w==)|(?<=\w)==(?![\w=])")
-_PRODUCT = regex.compile(r"(?<=[\d)])\*(?=[\d(])|(?<=(?:[\d)%]|\b\p{L}) )\*(?= (?:[\d(\p{Sc}]|\p{L}\b))")
+_PRODUCT = regex.compile(
+    r"(?<=[\d)])\*(?=[\d(])|(?<=\b\p{L})\*(?=\p{L}\b)|(?<=(?:[\d)%]|\b\p{L}) )\*(?= (?:[\d(\p{Sc}]|\p{L}\b))"
+)
 _POWER = regex.compile(r"(?<=\d)\*\*(?=\d)")
 _INSIDE_NAME = regex.compile(r"(?<=[\p{L}\d])_++(?=[\p{L}\d@])")
 
@@ -86,7 +88,7 @@ def _tex(match: regex.Match[str]) -> str:
 def _emphasis(match: regex.Match[str]) -> str:
     text, start = match.string, match.start()
     if match[0] == "*" and _PRODUCT.match(text, start):
-        return "×"
+        return "∗"
     if _POWER.match(text, start):
         return "^"
     return match[0] if _INSIDE_NAME.match(text, start) else ""

@@ -16,7 +16,8 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー〆"
 _LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
 _PIECE = regex.compile(
     rf"(?P<word>[[{UNSPACED}]--[\p{{P}}\p{{S}}\d]]++|{_LETTER}++(?:['-]{_LETTER}++){{0,5}}|[0-9]++)"
-    r"|(?P<ellipsis>\.(?: ?\.){2,40}|…++)|(?P<dash>[-–—]{2,}+|(?<!\S)-(?!\S))|(?P<other>.)",
+    r"|(?P<ellipsis>\.(?: ?\.){2,40}|…++)|(?P<dash>[-–—]{2,}+|(?<!\S)-(?!\S))|(?P<silent>(?<=\p{L})\.(?=[,;:]))"
+    r"|(?P<other>.)",
     regex.V1 | regex.DOTALL,
 )
 _READABLE_SIGN = regex.compile(r"[\p{S}\p{N}\p{Cn}%‰&@§--[\p{Sk}|~\u2190-\u21ff\u2800]]", regex.V1)
@@ -83,4 +84,6 @@ def _as_written(piece: regex.Match[str]) -> str:
             return "…"
         case "dash":
             return "—"
+        case "silent":  # The stop of an abbreviation that no rule knows.
+            return ""
     return _MARKS.get(piece[0]) or (piece[0] if _READABLE_SIGN.match(piece[0]) else "")

@@ -13,6 +13,12 @@ def _figure(match: Match, scene: Scene) -> str:
     return match[0]
 
 
+@rule("A-Za-z", r"[A-Za-z]{1,20}\d[A-Za-z\d]{0,40}|(?:[A-Za-z]\.){1,7}[A-Za-z]\b\.?")
+def _name(match: Match, scene: Scene) -> str:
+    """ "B12" and "e.g." are one word each."""
+    return match[0].rstrip(".")
+
+
 @rule("Ⅰ-ⅿ", ".")
 def _roman_character(match: Match, scene: Scene) -> str:
     return str(int(unicodedata.numeric(match[0])))
@@ -24,5 +30,5 @@ def _address(match: Match, scene: Scene) -> str:
 
 
 VERBATIM = Grammar(
-    (rule(ADDRESS_START, EMAIL)(_address), rule(ADDRESS_START, URL)(_address), _figure, _roman_character)
+    (rule(ADDRESS_START, EMAIL)(_address), rule(ADDRESS_START, URL)(_address), _figure, _name, _roman_character)
 )

@@ -1,6 +1,6 @@
 """Abbreviations and initials."""
 
-from firstword.text.normalize.english.context import FUNCTION_WORDS
+from firstword.text.normalize.english.context import FUNCTION_WORDS, LABELS
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, rule, table
 
 _TITLES = table("""
@@ -10,24 +10,26 @@ _TITLES = table("""
 """)
 _TITLES_WITH_STOP = table("""
     Rev=Reverend; Hon=Honorable; Gen=General; Col=Colonel; Maj=Major; Adm=Admiral; Gov=Governor; Sen=Senator;
-    Rep=Representative; Pres=President; Fr=Father; Det=Detective; Ft=Fort; Amb=Ambassador; Atty=Attorney; DR=Doctor
+    Rep=Representative; Pres=President; Fr=Father; Det=Detective; Rt=Right; Ft=Fort; Amb=Ambassador; Atty=Attorney;
+    DR=Doctor
 """)
 _LEADING = table("""
     e.g. e.g E.g. eg. eg=for example; i.e. i.e I.e. ie.=that is; vs vs. Vs Vs. VS=versus; cf. Cf.=compare; viz.=namely;
     approx approx. Approx Approx.=approximately; w/=with; w/o=without; b/c=because; c/o=care of; a.k.a. aka=A K A;
-    attn Attn attn. Attn.=attention; incl. Incl. incl=including; excl. excl=excluding; esp.=especially; Tel. tel.=telephone;
-    and/or=and or; he/she=he or she; his/her=his or her; him/her=him or her; s/he=she or he; yes/no=yes or no
+    attn Attn attn. Attn.=attention; incl. Incl. incl=including; excl. excl=excluding; esp.=especially;
+    Tel. tel.=telephone; and/or=and or; he/she=he or she; his/her=his or her; him/her=him or her; s/he=she or he;
+    yes/no=yes or no
 """)
 _ANYWHERE = table("""
     etc etc. Etc. &c.=et cetera; Jr Jr. Jnr jr.=Junior; Sr Sr. Snr=Senior; Esq Esq.=Esquire; Inc Inc.=Incorporated;
-    Ltd Ltd.=Limited; Corp Corp.=Corporation; Co.=Company; Bros Bros.=Brothers; plc=P L C; Dept Dept. dept dept.=department;
-    Univ.=University; Assn.=Association; govt govt. Govt Govt.=government; Intl Intl. intl Int'l=international;
-    misc misc. Misc Misc.=miscellaneous; appt appt. Appt Appt.=appointment; acct acct. Acct Acct.=account;
-    amt amt.=amount; qty qty. Qty Qty.=quantity; avg avg. Avg Avg.=average; mgmt=management; mgr Mgr.=manager;
-    Bldg Bldg. bldg=building; pkg pkg.=package; pls plz=please; thx=thanks; Ph.D. Ph.D PhD=P H D; B.Sc. BSc=B S C;
-    M.Sc. MSc=M S C; N/A n/a=not applicable; asap=A S A P; fyi=F Y I; btw BTW=by the way;
-    ok=okay; y/o=years old; p.a.=per annum; I/O=I O; A/C=A C; A/B=A B; C++=C plus plus; C#=C sharp; F#=F sharp;
-    401(k)=four oh one K; ea.=each; pm=P M; Xmas=Christmas
+    Ltd Ltd.=Limited; Corp Corp.=Corporation; Co.=Company; Bros Bros.=Brothers; plc=P L C;
+    Dept Dept. dept dept.=department; Univ.=University; Assn.=Association; govt govt. Govt Govt.=government;
+    Intl Intl. intl Int'l=international; misc misc. Misc Misc.=miscellaneous; appt appt. Appt Appt.=appointment;
+    acct acct. Acct Acct.=account; amt amt.=amount; qty qty. Qty Qty.=quantity; avg avg. Avg Avg.=average;
+    mgmt=management; mgr Mgr.=manager; Bldg Bldg. bldg=building; pkg pkg.=package; pls plz=please; thx=thanks;
+    Ph.D. Ph.D PhD=P H D; B.Sc. BSc=B S C; M.Sc. MSc=M S C; N/A n/a=not applicable; asap=A S A P; fyi=F Y I;
+    btw BTW=by the way; ok=okay; y/o=years old; p.a.=per annum; I/O=I O; A/C=A C; A/B=A B; C++=C plus plus; C#=C sharp;
+    F#=F sharp; 401(k)=four oh one K; ea.=each; pm=P M; Xmas=Christmas; max.=maximum
 """) | {"TL;DR": "in short", "tl;dr": "in short"}
 _BEFORE_NUMBER = table("""
     no=number; nos=numbers; p=page; pg=page; pp=pages; vol=volume; vols=volumes; ch chap=chapter; fig=figure;
@@ -86,7 +88,7 @@ def anywhere(match: Match, scene: Scene) -> str:
 
 @rule(
     _starts(_BEFORE_NUMBER) + _starts(_BEFORE_NUMBER).upper(),
-    rf"((?i:{any_of(_BEFORE_NUMBER)}))(?:(\.) ?| )(?=#?\d|[$£€]\d|[IVX]{{2,5}}\b)",
+    rf"((?ai:{any_of(_BEFORE_NUMBER)}))(?:(\.) ?| )(?=#?\d|[$£€]\d|[IVX]{{2,5}}\b)",
     leads=True,
 )
 def before_number(match: Match, scene: Scene) -> str | None:
@@ -126,16 +128,6 @@ def initial(match: Match, scene: Scene) -> str | None:
     previous, (following, second) = before(match, 1, keep_case=True)[0], after(match, 2)
     if len(following) == 1 and second == ".":
         return match[1]
-    is_label = previous.lower() in (
-        "plan",
-        "option",
-        "vitamin",
-        "type",
-        "grade",
-        "gate",
-        "section",
-        "group",
-        "appendix",
-    )
+    is_label = previous.lower() in LABELS | {"plan", "option", "vitamin", "type", "group", "appendix"}
     starts_sentence = following.lower() in FUNCTION_WORDS or following in ("Please", "Thanks")
     return None if is_label or starts_sentence or (match[1] == "I" and previous.islower()) else match[1]

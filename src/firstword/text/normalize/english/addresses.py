@@ -20,7 +20,7 @@ _STATES = table("""
     SD=South Dakota; TN=Tennessee; TX=Texas; UT=Utah; VT=Vermont; VA=Virginia; WA=Washington; WV=West Virginia;
     WI=Wisconsin; WY=Wyoming
 """)
-_STATES_WITH_OTHER_SENSES = word_set("ID IN OK OR HI ME MD MA MS PA LA AR CT MT AL OH VA")
+_STATES_WITH_OTHER_SENSES = word_set("ID IN OK HI ME MD MA MS PA LA CT MT")
 _NUMBERED_PLACES = word_set("room rm suite ste apartment apt flat flight route highway hwy box boeing error unit")
 _VERBS = word_set("see call ask meet visit contact dear hi hello thanks welcome tell email try near")
 
@@ -40,8 +40,10 @@ def house_number(match: Match, scene: Scene) -> str | None:
 
 @rule("1-9", r"\d{3,4}(?![\w%°]|[-–.,:/]\d)", kind="code")
 def numbered_place(match: Match, scene: Scene) -> str | None:
-    nearest, further = before(match, 2)
-    cue = further if nearest in (".", "#", "number") else nearest
+    nearest, *further = before(match, 4)
+    cue = further[0] if nearest in (".", "#", "number") else nearest
+    if "flight" in further and len(nearest) == 2 and before(match, 1, keep_case=True)[0].isupper():
+        cue = "flight"  # After an airline's code.
     if cue not in _NUMBERED_PLACES or (is_plural_noun(after(match, 1)[0]) and nearest in ("flat", "unit", "box")):
         return None
     return say.in_pairs(int(match[0]), scene)
@@ -50,6 +52,8 @@ def numbered_place(match: Match, scene: Scene) -> str | None:
 @rule("SD", r"(St|Dr)\b\.?(?= (?:[A-Z]|de |van ))", leads=True)
 def saint_or_doctor(match: Match, scene: Scene) -> str | None:
     following = after(match, 1)[0]
+    if before(match, 1, keep_case=True)[0] in ("Wall", "Main", "High", "Oxford", "Downing") and match[1] == "St":
+        return None
     if _follows_name(match):
         ends_address = (
             following in _COMPASS or following in ("Apt", "Suite", "Ste", "Unit") or following.lower() in FUNCTION_WORDS
@@ -69,7 +73,7 @@ def _follows_name(match: Match) -> bool:
 
 @rule("SARBDLCPTHFEG", rf"({any_of(_STREETS)})(?![\w'-])\.?", kind="street")
 def street(match: Match, scene: Scene) -> str | None:
-    if _follows_name(match) or match[1] in ("Blvd", "Hwy", "Pkwy", "Rd"):
+    if _follows_name(match) or match[1] in ("Blvd", "Hwy", "Pkwy", "Rd") or match[0] == "Ave.":
         return _STREETS[match[1]]
     return "Doctor" if match[1] == "Dr" else None
 
@@ -77,7 +81,7 @@ def street(match: Match, scene: Scene) -> str | None:
 @rule("NSEW", r"([NS][EW]|[NSEW])(?![\w'&/-]|\.\w)\.?")
 def compass_point(match: Match, scene: Scene) -> str | None:
     nearest, following = before(match, 1, keep_case=True)[0], after(match, 5)
-    opens_street = nearest.isdecimal() and _STREET_WORDS & {*following}
+    opens_street = (nearest.isdecimal() or nearest in ("on", "onto", "at")) and _STREET_WORDS & {*following}
     is_wind = len(match[1]) == 2 and {"wind", "winds"} & {*before(match, 4), following[0]}
     return (
         _COMPASS[match[1]]
@@ -96,5 +100,7 @@ def state(match: Match, scene: Scene) -> str | None:
         return None if is_label else f"{_STATES[match[1]]}, {grouped_digits(match[2])}"
     if comma != "," or not town.istitle():
         return None
-    is_place = match[1] not in _STATES_WITH_OTHER_SENSES or lead in ("in", "near")
+    if match[1] in ("OR", "IN") and after(match, 1)[0].isalpha():
+        return None
+    is_place = match[1] not in _STATES_WITH_OTHER_SENSES or lead in ("in", "near") or before(match, 4)[3] == "in"
     return _STATES[match[1]] if is_place else None

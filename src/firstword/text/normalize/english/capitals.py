@@ -1,6 +1,7 @@
 """Tells shouted words, which are read as words, from acronyms, which keep their capitals."""
 
 import re
+import unicodedata
 
 from firstword.text.normalize.english.context import FUNCTION_WORDS
 from firstword.text.normalize.rules import Match, Scene, after, before, rule, word_set
@@ -23,10 +24,10 @@ _SHORT_WORDS = FUNCTION_WORDS | word_set("""
 """)
 _ALSO_ACRONYMS = word_set("IT US WHO AM AD")
 _ACRONYMS = word_set("""
-    AI API APR ATM BBC CEO CFO CIA COO CPU CTO DIY DNA DOB EPA ETA EU EV FAA FAQ FBI FDA FYI GPU HIV IBM ICU ID IOU IP IQ
-    IRA IRS ISO LA MBA MIT MRI NBA NYC OK OS OTP PIN RNA ROI SOS SUV UAE UFO UI UK UN URL USA USB UTC UV UX VAT VIP WHO
-    AIDS ASAP FEMA FIFA HDMI IEEE JPEG JSON NASA NATO NOAA OPEC OSHA UCLA UEFA USDA USPS YMCA YAML
-    ASCII ASEAN COVID DARPA EBITDA HIPAA NAACP NAFTA NASCAR NASDAQ UNESCO UNHCR UNICEF
+    AI API APR ATM BBC CEO CFO CIA COO CPU CTO DIY DNA DOB EPA ETA EU EV FAA FAQ FBI FDA FYI GPU HIV IBM ICU ID IOU IP
+    IQ IRA IRS ISO LA MBA MIT MRI NBA NYC OK OS OTP PIN RNA ROI SOS SUV UAE UFO UI UK UN URL USA USB UTC UV UX VAT VIP
+    WHO AIDS ASAP FEMA FIFA HDMI IEEE JPEG JSON NASA NATO NOAA OPEC OSHA UCLA UEFA USDA USPS YMCA YAML ASCII ASEAN COVID
+    DARPA EBITDA HIPAA NAACP NAFTA NASCAR NASDAQ UNESCO UNHCR UNICEF
 """)
 _SYLLABLES = re.compile(
     r"(?:[bcdfgp][lr]|[cgprstw]h|[st]?[tcp]r|[cpst]hr|s(?:ch|pl|qu|[cklmnptw])|[dt]w|kn|wr|ps|qu|[b-df-hj-np-tv-z])?"
@@ -36,7 +37,7 @@ _SYLLABLES = re.compile(
 
 def is_pronounceable(word: str) -> bool:
     """Whether it starts as English words can, and has vowels."""
-    return bool(_SYLLABLES.fullmatch(word.lower()))
+    return bool(_SYLLABLES.fullmatch(unicodedata.normalize("NFD", word.lower()).encode("ascii", "ignore").decode()))
 
 
 def _is_surely_shouted(word: str) -> bool:
@@ -48,14 +49,14 @@ def _is_surely_shouted(word: str) -> bool:
     if stem in _ALSO_ACRONYMS:
         return word == "IT'S"
     is_word = stem.lower() in _SHORT_WORDS or (len(stem) > 3 and stem.lower().removesuffix("s") in _SHORT_WORDS)
-    return is_word or (len(stem) > 4 and stem.isalpha() and (is_pronounceable(stem) or not stem.isascii()))
+    return is_word or (len(stem) > 4 and stem.isalpha() and is_pronounceable(stem))
 
 
 def _shouted_neighbours(match: Match) -> bool:
     """Whether the run of capitals that holds this word has a shouted word in it."""
     for side in (before(match, 4, keep_case=True), after(match, 4)):
         for word in side:
-            if not word.isupper() and not word.isdecimal():
+            if not word.isupper() and not word.isdecimal() and word not in (",", "-"):
                 break
             if _is_surely_shouted(word):
                 return True
@@ -65,7 +66,7 @@ def _shouted_neighbours(match: Match) -> bool:
 def _is_word_in_shout(word: str, match: Match) -> bool:
     previous, following = before(match, 1)[0], after(match, 1)[0]
     if word == "US":
-        return previous != "the"
+        return previous.isalpha() and previous != "the"
     if word == "IT":
         return following not in ("DEPARTMENT", "TEAM", "SUPPORT", "STAFF") and previous not in ("the", "our", "your")
     if word == "WHO":
@@ -82,12 +83,7 @@ def capitals(match: Match, scene: Scene) -> str:
     if word.startswith("I'"):
         return word.capitalize()
     if word == "A":
-        is_article = _is_surely_shouted(after(match, 1)[0]) and before(match, 1)[0] not in (
-            "plan",
-            "vitamin",
-            "type",
-            "grade",
-        )
+        is_article = _shouted_neighbours(match) and before(match, 1)[0] not in ("plan", "vitamin", "type", "grade")
         return "a" if is_article else word
     stem = word.partition("'")[0]
     if _is_surely_shouted(word.upper()) or (_shouted_neighbours(match) and _is_word_in_shout(stem, match)):

@@ -1,6 +1,7 @@
 """Numbers that name rather than count: phones, cards, one-time codes, order ids, and mixes of letters and digits."""
 
 import re
+from itertools import takewhile
 
 from firstword.text.normalize.english import numerals as say
 from firstword.text.normalize.english.capitals import is_pronounceable
@@ -19,6 +20,7 @@ _NUMBERED_NOUNS = word_set("""
     transaction receipt license licence passport parcel package shipment prescription badge employee item part
 """)
 _FILLERS = word_set("is was are be will number no num # : . it's reads as us me on at in with now - — \" “ ( '")
+_SERVICE_NUMBERS = word_set("101 111 112 119 211 311 411 911 988 999")
 _NOT_NAMING = word_set("of about over under least most than for to total costs cost")
 _LETTERS_OR_DIGITS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
@@ -58,7 +60,11 @@ def _is_named_code(match: Match, length: int) -> bool:
     following = after(match, 5)
     if cue in _CODE_NOUNS:
         return recent[0] not in ("in", "with", "on", "at") and not is_plural_noun(following[0])
-    if is_plural_noun(following[0]) or recent[0] in _NOT_NAMING:
+    if is_plural_noun(following[0]):
+        return False
+    if (match[0] in _SERVICE_NUMBERS and _PHONE_CUES & {*recent[:4]}) or (recent[0] == "to" and "text" in recent[:4]):
+        return True
+    if recent[0] in _NOT_NAMING:
         return False
     if cue in ("ending", "ends") and recent[0] in ("in", "with", "ending"):
         return bool(
@@ -66,12 +72,13 @@ def _is_named_code(match: Match, length: int) -> bool:
         ) or not match[0].startswith(("19", "20"))
     if cue in _PHONE_CUES or cue in ("enter", "type", "use"):
         return cue in _PHONE_CUES or length >= 4
-    says_number = bool({"number", "no", "num", "#"} & {*recent[:3]})
+    says_number = bool({"number", "no", "num", "#"} & {*recent[:3]}) and cue != "the"
     if (cue in _NUMBERED_NOUNS and (length >= 5 or says_number or recent[0] == cue) and length >= 4) or (
         says_number and length >= 5
     ):
         return True
-    is_announced = recent[0] in ("is", ":") and _CODE_NOUNS & {*recent}
+    clause = takewhile(lambda word: word not in (".", ",", "?", "!", "and", "with"), recent)
+    is_announced = recent[0] in ("is", "was", ":") and _CODE_NOUNS.intersection(clause)
     is_explained = following[0] in ("is", "as") and _CODE_NOUNS & {word.lower() for word in following}
     return length >= 4 and bool(is_announced or is_explained)
 
@@ -85,7 +92,8 @@ def international_phone(match: Match, scene: Scene) -> str | None:
 
 @rule(
     r"\d(",
-    r"(1[ .-]?)?(?:\((\d{3})\)[ -]?|(\d{3})[ .-])(\d{3}[ .-]\d{4}|(?<=-)[A-Z][A-Z\d-]{5,9}[A-Z\d])(?![\w]|[-.]\d)",
+    r"(1[ .–-]?)?(?:\((\d{3})\)[ -]?|(\d{3})[ .–-])"
+    r"(\d{3}[ .–-]\d{4}|(?<=-)[A-Z][A-Z\d-]{5,9}[A-Z\d])(?![\w]|[-.]\d)",
     kind="code",
 )
 def american_phone(match: Match, scene: Scene) -> str | None:
@@ -109,7 +117,7 @@ def digit_groups(match: Match, scene: Scene) -> str | None:
     return grouped_digits(match[0])
 
 
-@rule(r"\d", r"(\d{3}|\d{5})-(\d{4})(?![\w%°]|[-.,]\d)", kind="code")
+@rule(r"\d", r"(\d{3}|\d{5})(?:-|[ –](?=0))(\d{4})(?![\w%°]|[-.,]\d)", kind="code")
 def local_phone(match: Match, scene: Scene) -> str | None:
     """ "555-0147" and ZIP+4, unless the numbers are round enough to be a range."""
     is_range = int(match[1]) % 50 == 0 and int(match[2]) % 50 == 0 and match[2][0] != "0"
@@ -131,6 +139,8 @@ def announced_code(match: Match, scene: Scene) -> str | None:
         return None
     if match[2] == "911" and is_plural_noun(after(match, 1)[0]) and after(match, 1)[0] != "calls":
         return None
+    if length == 3 and match[2].isdecimal() and {"error", "status", "http"} & {*before(match, 3)}:
+        return say.in_pairs(int(match[2]), scene)
     words = phone_words(match[2], scene) if _cue(match) in _PHONE_CUES else grouped_digits(match[2])
     return join("number" if match[1] and "number" not in before(match, 3) else "", words)
 
@@ -169,7 +179,7 @@ def mixed(match: Match, scene: Scene) -> str | None:
     if text.isdecimal() or not any(map(str.isdecimal, text)):
         return None
     if (
-        re.fullmatch(r"[a-z]+-(?:\d{1,3}0s|\d+(?:st|nd|rd|th)|[12]\d{3})", text, re.IGNORECASE)
+        re.fullmatch(r"[a-z]+-(?:\d{1,4}s|\d+(?:st|nd|rd|th)|[12]\d{3})", text, re.IGNORECASE)
         and not text[:2].isupper()
     ):
         return None  # "mid-1990s" and "pre-2020" are a word and a date.
@@ -191,6 +201,8 @@ def _part(part: str, scene: Scene, is_code: bool) -> str:
         if is_code or len(part) > 4 or part[0] == "0":
             return grouped_digits(part)
         return say.in_pairs(int(part), scene)
+    if part in ("in", "on", "to", "by", "of") and not is_code:
+        return part
     is_word = is_pronounceable(part) and len(part) >= (4 if part.isupper() or is_code else 3)
     if is_word and not (is_code and set(part.lower()) <= set("abcdef")):
         return part.lower() if part.isupper() else part

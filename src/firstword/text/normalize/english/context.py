@@ -10,9 +10,14 @@ FUNCTION_WORDS = word_set("""
     am has have had do does did will would can could shall should may might must not also just only too now here there
     today tomorrow yesterday tonight ago away apart back left more less later earlier total already again always
     sometimes perhaps thus yes it's that's goes covers includes comes gets means seems makes equals remains marks
-    brings looks starts begins ends last next
+    brings looks starts begins ends last next worth
 """)
 DETERMINERS = word_set("a an the this my your his her its our their each every")
+LABELS = word_set("""
+    room seat seats gate flat apartment apt unit suite platform row terminal section figure fig table exit bus route
+    class grade level floor block form size model lane pier bay phase stage step question item
+""")
+"""Nouns after which "4B" is a name and not a quantity."""
 _NOT_ADJECTIVES = word_set("last next first final remaining other extra additional further full whole past same")
 _IRREGULAR_PLURALS = word_set("people men women children feet teeth sheep fish staff personnel cattle")
 
@@ -31,7 +36,7 @@ def is_adjectival(match: Match) -> bool:
     if not following.isalpha() or following.lower() in FUNCTION_WORDS or following.endswith("ly"):
         return following in ("daily", "weekly", "monthly", "yearly") and before(match, 1)[0] in DETERMINERS
     nearest, further = before(match, 2)
-    if nearest in DETERMINERS or nearest in ("one", "two", "three", "four"):
+    if (nearest in DETERMINERS and nearest != "her") or nearest in ("one", "two", "three", "four"):
         return True
     is_adjective = nearest.isalpha() and nearest not in FUNCTION_WORDS and nearest not in _NOT_ADJECTIVES
     return is_adjective and further in ("a", "an") and not nearest.endswith(("s", "ed", "ing"))

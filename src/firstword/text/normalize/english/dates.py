@@ -1,7 +1,9 @@
 """Dates, months and days of the week."""
 
+import re
+
 from firstword.text.normalize.english import numerals as say
-from firstword.text.normalize.english.context import is_plural_noun, range_word
+from firstword.text.normalize.english.context import FUNCTION_WORDS, is_plural_noun, range_word
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table, word_set
 
 _MONTH_NAMES = (
@@ -18,12 +20,13 @@ _WEEKDAYS = table("""
 _ALSO_WORDS = word_set("may march mar sat sun wed mon jan dec sep")
 _DATE_CUES = word_set("on by due until till from before after since dated date starting through born for")
 _EXPIRY_CUES = word_set("exp expires expiry expiration expiring expired valid thru")
+_SUM_AND_SCORE_WORDS = word_set("= + × equals fraction simplify what got score scored rated page step part question")
 _PERIOD_CUES = word_set("on in next last this every until till by since from through to early late mid of closed open")
 
-_MONTH = rf"(?P<month>(?i:{any_of(MONTHS)}))(?![a-zA-Z])"
+_MONTH = rf"(?P<month>(?ai:{any_of(MONTHS)}))(?![^\W\d])"
 _MONTH_START = "JFMASONDjfmasond"
-_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th)?"
-_DAYS = rf"(?P<day>{_DAY})(?:(?P<link> ?[-–] ?| (?:to|and|or|through|&) )(?P<last>{_DAY}))?"
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?ai:st|nd|rd|th)?"
+_DAYS = rf"(?P<days>{_DAY}(?:(?: ?[-–] ?| to | through |(?:, {_DAY}){{0,5}},? (?:and|or|&) ){_DAY})?)"
 _NO_MORE = r"(?![\w%°]|[:.,/]\d| ?[aApP]\.?[mM]\b)"
 _YEAR = rf"(?:,? (?P<year>(?:1\d|2[01])\d\d|'\d\d){_NO_MORE})?"
 _LAST_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -32,6 +35,8 @@ _LAST_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 def year_words(year: str | None, scene: Scene) -> str:
     if not year:
         return ""
+    if len(year) == 2 and year <= "35":
+        year = "20" + year  # Later ones could be in either century, and are said as written.
     year = year.lstrip("'")
     return say.two_digits(int(year), scene) if len(year) == 2 else say.in_pairs(int(year), scene)
 
@@ -89,14 +94,16 @@ def two_fields(match: Match, scene: Scene) -> str | None:
         return month_words(first, match[2], scene)
     cue = recent[1] if recent[0] in (",", ":", ".", "is") else recent[0]
     following = after(match, 1)[0]
-    could_be_share = (
-        first < second and second in (2, 3, 4, 8) and (cue in ("by", "for", "from", "after") or following.isalpha())
-    )
-    is_cued = cue in _DATE_CUES and following != "of" and not (could_be_share and following != "at")
-    continues = scene.previous_kind == "dash" and "/" in recent and second not in (2, 3, 4, 8)
-    if match[0] in ("24/7", "9/11") or not (
-        is_cued or continues or cue in _WEEKDAYS or "0" in (match[1][0], match[2][0])
-    ):
+    is_share = first < second and second in (2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
+    has_noun = following.isalpha() and following.lower() not in FUNCTION_WORDS - {"of"}
+    if cue in _WEEKDAYS or "0" in (match[1][0], match[2][0]):
+        is_date = True
+    elif cue in _DATE_CUES or (scene.previous_kind == "dash" and "/" in recent):
+        is_date = following != "of" and not (is_share and (has_noun or cue in ("by", "for", "-", "–")))
+    else:
+        is_sum = {*recent, following} & _SUM_AND_SCORE_WORDS
+        is_date = not (is_share or has_noun or is_sum or first == second) and (second if scene.british else first) <= 12
+    if not is_date or match[0] in ("24/7", "9/11"):
         return None
     return either_order(first, second, None, scene, has_the=recent[0] == "the")
 
@@ -107,11 +114,13 @@ def hyphenated(match: Match, scene: Scene) -> str | None:
 
 
 def _days(match: Match, scene: Scene, article: str) -> str:
-    first, last = (day and say.ordinal(int(day.rstrip("stndrhSTNDRH")), scene) for day in match.group("day", "last"))
-    if not last:
-        return str(first)
-    link = match["link"].strip().replace("&", "and")
-    return join(first, link if link.isalpha() else range_word(match), article, last)
+    """One day, a range or a list. The article goes before each but the first."""
+    first, *rest = re.split(r"(\d+)[a-z]{0,2}", match["days"].lower().replace("&", "and"))[1:-1]
+    words = say.ordinal(int(first), scene)
+    for link, day in zip(rest[::2], rest[1::2], strict=True):
+        words += f" {range_word(match)} " if link.strip() in ("-", "–") else link
+        words += join(article, say.ordinal(int(day), scene))
+    return words
 
 
 def _with_year(words: str, match: Match, scene: Scene) -> str:
@@ -119,12 +128,12 @@ def _with_year(words: str, match: Match, scene: Scene) -> str:
 
 
 def _is_verb(match: Match) -> bool:
-    return match["month"] in ("may", "march", "mar") and not match["year"] and match["day"].isdecimal()
+    return match["month"] in ("may", "march", "mar") and not match["year"] and match["days"].isdecimal()
 
 
 @rule(r"\d", rf"{_DAYS}(?: of |[ -]){_MONTH}(?:(?<=\b\w{{3}})\.|(?<=Sept)\.)?{_YEAR}", kind="date")
 def day_first(match: Match, scene: Scene) -> str | None:
-    if _is_verb(match) or (not match["year"] and match["day"].isdecimal() and _day_follows(match)):
+    if _is_verb(match) or (not match["year"] and match["days"].isdecimal() and _day_follows(match)):
         return None
     name = _MONTH_NAMES[MONTHS[match["month"].lower()] - 1]
     return _with_year(join("" if _has_the(match) else "the", _days(match, scene, "the"), "of", name), match, scene)
@@ -139,14 +148,14 @@ def _day_follows(match: Match) -> bool:
 @rule(_MONTH_START, rf"{_MONTH}(?:(?<=\b\w{{3}})\.|(?<=Sept)\.)? (?P<the>the )?{_DAYS}{_NO_MORE}{_YEAR}", kind="date")
 def month_first(match: Match, scene: Scene) -> str | None:
     is_count = not match["year"] and is_plural_noun(after(match, 1)[0]) and before(match, 1)[0] == "in"
-    if _is_verb(match) or is_count or (match["the"] and match["day"].isdecimal()):
+    if _is_verb(match) or is_count or (match["the"] and match["days"].isdecimal()):
         return None
     article = "the" if match["the"] or (scene.british and not _has_the(match)) else ""
     name = _MONTH_NAMES[MONTHS[match["month"].lower()] - 1]
     return _with_year(join(name, article, _days(match, scene, article)), match, scene)
 
 
-_NAME = rf"((?i:{any_of([*MONTHS, *_WEEKDAYS])}))"
+_NAME = rf"((?ai:{any_of([*MONTHS, *_WEEKDAYS])}))"
 _NAME_START = _MONTH_START + "TWtw"
 
 
@@ -168,8 +177,12 @@ def name(match: Match, scene: Scene) -> str | None:
         return None
     if first.lower() in _ALSO_WORDS or first.isupper():
         following = [piece for piece in after(match, 3) if piece not in (",", ":", "&", "and", "to", "through")] + [""]
-        recent = [piece for piece in before(match, 3) if piece not in (",", ".", "&", "and", "to", "through", "or")]
-        names = (following[0].lower(), *recent[:1])
+        recent = [
+            piece
+            for piece in before(match, 3, keep_case=True)
+            if piece not in (",", ".", "&", "and", "to", "through", "or")
+        ]
+        names = [word.lower() for word in (following[0], *recent[:1]) if not word.islower()]
         is_dated = following[0][:1].isdecimal() or any(name in MONTHS or name in _WEEKDAYS for name in names)
         is_cued = before(match, 1)[0] in _PERIOD_CUES - {"to", "from", "by", "of"} and not following[0].istitle()
         if not (is_dated or (is_cued and first.istitle())):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from firstword.text.normalize.english import numerals as say
-from firstword.text.normalize.english.context import is_adjectival, range_word
+from firstword.text.normalize.english.context import LABELS, is_adjectival, range_word
 from firstword.text.normalize.english.numerals import DECIMAL, NUMBER_START, SIGN
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table
 
@@ -23,12 +23,13 @@ _CURRENCIES = {
         $=dollar/dollars/cent/cents; US$ USD=U S dollar/U S dollars/cent/cents; £ GBP=pound/pounds/penny/pence;
         € EUR=euro/euros/cent/cents; C$ CA$ CAD=Canadian dollar/Canadian dollars/cent/cents;
         A$ AU$ AUD=Australian dollar/Australian dollars/cent/cents; ¥ JPY JP¥=yen/yen; CNY RMB CN¥=yuan/yuan;
-        NZ$ NZD=New Zealand dollar/New Zealand dollars/cent/cents; S$ SG$ SGD=Singapore dollar/Singapore dollars/cent/cents;
-        HK$ HKD=Hong Kong dollar/Hong Kong dollars/cent/cents; NT$ TWD=Taiwan dollar/Taiwan dollars;
-        ₹ INR Rs Rs. ₨=rupee/rupees/paisa/paise; PKR=Pakistani rupee/Pakistani rupees; ₩ KRW=won/won;
-        ₽ RUB=ruble/rubles/kopek/kopeks; ₫ đ VND=dong/dong; Rp Rp. IDR=rupiah/rupiah; ฿ THB=baht/baht/satang/satang;
-        ₱ PHP=peso/pesos/centavo/centavos; MX$ MXN=Mexican peso/Mexican pesos/centavo/centavos;
-        RM MYR=ringgit/ringgit/sen/sen; R$ BRL=real/reais/centavo/centavos; CHF=Swiss franc/Swiss francs/centime/centimes;
+        NZ$ NZD=New Zealand dollar/New Zealand dollars/cent/cents;
+        S$ SG$ SGD=Singapore dollar/Singapore dollars/cent/cents; HK$ HKD=Hong Kong dollar/Hong Kong dollars/cent/cents;
+        NT$ TWD=Taiwan dollar/Taiwan dollars; ₹ INR Rs Rs. ₨=rupee/rupees/paisa/paise;
+        PKR=Pakistani rupee/Pakistani rupees; ₩ KRW=won/won; ₽ RUB=ruble/rubles/kopek/kopeks; ₫ đ VND=dong/dong;
+        Rp Rp. IDR=rupiah/rupiah; ฿ THB=baht/baht/satang/satang; ₱ PHP=peso/pesos/centavo/centavos;
+        MX$ MXN=Mexican peso/Mexican pesos/centavo/centavos; RM MYR=ringgit/ringgit/sen/sen;
+        R$ BRL=real/reais/centavo/centavos; CHF=Swiss franc/Swiss francs/centime/centimes;
         SEK=Swedish krona/Swedish kronor; NOK=Norwegian krone/Norwegian kroner; DKK=Danish krone/Danish kroner;
         zł PLN=zloty/zlotys; CZK=Czech koruna/Czech korunas; HUF=forint/forints; ₺=lira/lira; ₴ UAH=hryvnia/hryvnias;
         ₪ ILS=shekel/shekels; AED=dirham/dirhams/fils/fils; SAR=riyal/riyals; ₦ NGN=naira/naira/kobo/kobo;
@@ -47,7 +48,7 @@ _CODE = any_of(symbol for symbol in _CURRENCIES if len(symbol) == 3 and symbol.i
 _SYMBOL_START = "".join({re.escape(symbol[0]) for symbol in _CURRENCIES})
 _CONTINENTAL = r"\d{1,3}(?:\.\d{3}){1,4},\d\d(?!\d)|\d{1,3}(?:\.\d{3}){2,4}(?!\d)|\d{1,3},\d\d(?!\d|,\d)"
 _FIGURE = rf"(?:{_CONTINENTAL}|{DECIMAL})"
-_SCALE = rf"(?:(?i:{any_of(_SCALES)})\b|[ -](?i:{any_of(s for s in _SCALES if len(s) > 1)})\b| [KMB]\b)"
+_SCALE = rf"(?:(?ai:{any_of(_SCALES)})\b|[ -](?ai:{any_of(s for s in _SCALES if len(s) > 1)})\b| [KMB]\b)"
 _IS_CONTINENTAL = re.compile(_CONTINENTAL)
 
 
@@ -88,7 +89,8 @@ def _read(match: Match, currency: _Currency, scene: Scene) -> str:
 
 @rule(
     _SYMBOL_START + r"+±−–\-",
-    rf"(?P<sign>{SIGN})?(?P<symbol>{_SYMBOL}) ?(?P<inner>[-−])?(?:(?<=[A-Z] )[$£€])?(?P<low>{_FIGURE})(?P<low_scale>{_SCALE})?"
+    rf"(?P<sign>{SIGN})?(?P<symbol>{_SYMBOL}) ?(?P<inner>[-−])?"
+    rf"(?:(?<=[A-Z] )[$£€])?(?P<low>{_FIGURE})(?P<low_scale>{_SCALE})?"
     rf"(?:[-–](?P=symbol)?(?P<high>{_FIGURE})(?![%:/]\d|%)(?P<high_scale>{_SCALE})?)?"
     rf"(?: ?(?P<code>{_CODE})\b| (?P<name>dollars?|pounds?|euros?)\b)?",
     kind="money",
@@ -115,11 +117,14 @@ def symbol_last(match: Match, scene: Scene) -> str | None:
     return join(say.sign(match["sign"]), _read(match, _CURRENCIES[match["symbol"]], scene))
 
 
-@rule(r"\d", r"(\d\d?(?:\.\d\d?)?)p\b", kind="money")
-def pence(match: Match, scene: Scene) -> str | None:
-    if not scene.british or before(match, 1)[0] in ("seat", "flat", "room"):
+@rule(r"\d", r"(\d{1,3}\.\d\d?|\d\d?)([pc])\b", kind="money")
+def small_change(match: Match, scene: Scene) -> str | None:
+    # "20c" is as likely a temperature, and in America "5p" is a time.
+    is_doubtful = float(match[1]) < 45 if match[2] == "c" else not scene.british and float(match[1]) < 13
+    if is_doubtful or before(match, 1)[0] in LABELS:
         return None
-    return join(say.decimal(match[1], scene), "penny" if match[1] == "1" else "pence")
+    currency = _CURRENCIES["£" if match[2] == "p" else "$"]
+    return join(say.decimal(match[1], scene), currency.minor_one if match[1] == "1" else currency.minor_many)
 
 
 @rule("".join(re.escape(s) for s in _CURRENCIES if len(s) == 1 and not s.isalpha()), r"(.)\1{0,9}")

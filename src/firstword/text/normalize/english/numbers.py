@@ -3,6 +3,7 @@
 import re
 
 from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.codes import grouped_digits
 from firstword.text.normalize.english.context import DETERMINERS, is_plural_noun
 from firstword.text.normalize.english.dates import MONTHS
 from firstword.text.normalize.english.numerals import DECIMAL, FRACTION, NUMBER_START, SIGN
@@ -15,16 +16,17 @@ _YEAR_CUES = word_set("""
 _ERAS = word_set("BC BCE AD CE")
 _COUNT_CUES = word_set("""
     about approximately roughly nearly almost exactly over under only than least most total totals sum score scored
-    equals plus minus times add subtract multiply divide divided count population balance answer result = + × ÷
+    equals plus minus times add subtract multiply divide divided count population number balance answer result = + × ÷
 """)
 _LINKS = word_set("is was of are to :")
 _RATING_CUES = word_set("rated rating score scored scores gave give grade got stars star points correct marks")
-_VERSION_CUES = word_set("""
-    version ver v release update build firmware python ios ipados macos android ubuntu java node php ruby django
-    section clause chapter figure fig table rule
-""")
+_VERSION_CUES = word_set(
+    "version ver v firmware python ios ipados macos android ubuntu php django section clause chapter"
+)
+_CAPITALISED_VERSION_CUES = word_set("Release Update Build Java Node Ruby Go Figure Table Rule Exercise")
 _DECADE_CUES = word_set("the my your his her their our early mid late low high upper lower and or to - – '")
 _EQUATION_AHEAD = re.compile(r"[\d\s.,+×÷/()$−-]{1,40}(?:=|equals\b)")
+_SIZE_AHEAD = re.compile(r" ?[\d.,]{1,12} ?(?:[\"']|(?:[cm]?m|in|inch|inches|f[eo]{0,2}t|px|pixels)\b)")
 _RANGE_END = re.compile(r"[-−]?(?:\d|\.\d)|(?P<money>[A-Z]{0,2}[$£€¥₹]\d)|(?P<name>[A-Za-z]{3,9})")
 
 
@@ -33,12 +35,12 @@ def endless(match: Match, scene: Scene) -> str:
     return say.digits(match[0])
 
 
-@rule(r"\d", r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?i:st|nd|rd|th)(s?)\b", kind="number")
+@rule(r"\d", r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?ai:st|nd|rd|th)(s?)\b", kind="number")
 def ordinal(match: Match, scene: Scene) -> str:
     return say.ordinal(int(match[1].replace(",", "")), scene) + match[2]
 
 
-@rule(r"\d'", r"'?(\d{1,3}0)'?s\b", kind="number")
+@rule(r"\d'", r"'?(\d{1,3}0|(?<=[a-z]-)\d\d?)'?s\b", kind="number")
 def decade(match: Match, scene: Scene) -> str | None:
     is_seconds = len(match[1]) < 4 and "'" not in match[0] and before(match, 1)[0] not in _DECADE_CUES
     if is_seconds and after(match, 1)[0] not in ("music", "style", "fashion", "kids", "hits", "rock", "pop"):
@@ -66,15 +68,24 @@ def year_range(match: Match, scene: Scene) -> str | None:
     )
 
 
+def _has_version_cue(match: Match) -> bool:
+    cue, following = before(match, 1, keep_case=True)[0], after(match, 1)[0]
+    is_amount = is_plural_noun(following) or following in ("million", "billion", "percent", "times")
+    return cue.lower() in _VERSION_CUES or (cue in _CAPITALISED_VERSION_CUES and not is_amount)
+
+
 @rule(r"\dvV", r"([vV]\.?)?(\d{1,6}(?:\.(?:\d{1,6}|x\b)){0,7})(?![\d%]|,\d{3})", kind="number")
 def version(match: Match, scene: Scene) -> str | None:
     parts = match[2].split(".")
     if match[1]:
         if match.string[match.end() : match.end() + 1].isalpha() or (match[1] == "V" and len(parts) == 1):
             return None
-    elif len(parts) == 1 or (len(parts) == 2 and parts[1] != "x" and before(match, 1)[0] not in _VERSION_CUES):
+    elif len(parts) == 1 or (len(parts) == 2 and parts[1] != "x" and not _has_version_cue(match)):
         return None
-    if len(parts) == 4 and not match[1] and before(match, 1)[0] not in _VERSION_CUES:
+    if not match[1] and "000" in parts and all(len(part) == 3 for part in parts[1:]):
+        return say.decimal("".join(parts), scene)  # Grouped in the continental way.
+    is_address = len(parts) == 4 and all(len(part) <= 3 for part in parts)
+    if is_address and not match[1] and not _has_version_cue(match):
         return " dot ".join("X" if part == "x" else say.digits(part) for part in parts)
     prefix = "version" if match[1] and before(match, 1)[0] != "version" else ""
     return join(prefix, " point ".join("X" if part == "x" else say.decimal(part, scene) for part in parts))
@@ -125,16 +136,22 @@ def power(match: Match, scene: Scene) -> str:
     return join("to the power of", say.sign(match[1]), exponent)
 
 
+@rule("1-9", r"\d{1,3}(?: \d{3}){1,4}(?![\w%]|[.,]\d)", kind="number")
+def grouped_with_spaces(match: Match, scene: Scene) -> str | None:
+    """Only a group with a leading zero shows that "10 000" is not two numbers."""
+    return say.decimal(match[0].replace(" ", ""), scene) if " 0" in match[0] else None
+
+
 @rule(NUMBER_START, rf"({SIGN})?({DECIMAL})('s\b)?", kind="number")
 def number(match: Match, scene: Scene) -> str:
     text = match[2]
     if match[1] or not text.isdecimal():
         words = join(say.sign(match[1]), say.decimal(text, scene))
-    elif text[0] != "0" and _is_year(match):
+    elif text[0] != "0" and _is_year(match, scene):
         words = say.in_pairs(int(text), scene)
     elif len(text) >= 7 and not _is_count(match) and not text.endswith("000"):
         # Writers group the digits of a large amount, so a long bare run is more often an identifier.
-        words = say.digits(text)
+        words = grouped_digits(text)
     else:
         words = say.decimal(text, scene)
     return words + (match[3] or "")
@@ -147,9 +164,11 @@ def _is_count(match: Match) -> bool:
     return cue in _COUNT_CUES or is_plural_noun(following) or following in ("+", "×", "÷", "=", "plus", "divided")
 
 
-def _is_year(match: Match) -> bool:
+def _is_year(match: Match, scene: Scene) -> bool:
     if len(match[2]) not in (3, 4):
         return False
+    if scene.previous_kind == "by":
+        return len(match[2]) == 4
     year, nearest, following = int(match[2]), before(match, 1)[0], after(match, 1)[0]
     if following in _ERAS or nearest == "ad":
         return True
@@ -157,6 +176,9 @@ def _is_year(match: Match) -> bool:
         return False
     if nearest in _YEAR_CUES or nearest in MONTHS:
         return year >= 1700 or not is_plural_noun(following)
+    if nearest in ("and", "to", "or") and re.fullmatch(r"(?:1[5-9]|20)\d\d", earlier := before(match, 2)[1]):
+        # "Between 1990 and 1995 prices rose", but "1500 to 2000 people".
+        return year % 50 != 0 or int(earlier) % 50 != 0 or not is_plural_noun(following)
     if nearest in DETERMINERS and 1900 <= year < 2100:
         return True
     return not _is_count(match) and (year >= 1500 or nearest in ("from", "to", "by", "of", "and", "around", "("))
@@ -192,12 +214,13 @@ def dash_between_numbers(match: Match, scene: Scene) -> str | None:
 def by(match: Match, scene: Scene) -> str | None:
     if scene.previous_kind != "number":
         return None
-    is_sum = _EQUATION_AHEAD.match(match.string, match.end()) or {"is", "what's", "calculate"} & {*before(match, 2)}
-    is_size = re.match(
-        r" ?[\d.,]+ ?(?:[xX×]|[\"']|[cm]?m\b|in|f[eo]*t|p[ix])", match.string[match.end() : match.end() + 24]
-    )
-    is_power = re.match(r" ?10\^", match.string[match.end() : match.end() + 5])
-    return "times" if is_power or (is_sum and not is_size and match.string[match.start() - 1] == " ") else "by"
+    text, (start, end) = match.string, match.span()
+    if _SIZE_AHEAD.match(text, end):
+        return "by"
+    is_asked = {"what", "what's", "calculate"} & {*before(match, 3)}
+    is_spaced_sign = match[0] == "×" and text[start - 1] == " "
+    is_sum = is_asked or is_spaced_sign or _EQUATION_AHEAD.match(text, end) or text.startswith("10^", end)
+    return "times" if is_sum else "by"
 
 
 @rule(r"\d", rf"({DECIMAL})(?=[xX]\d{{1,5}}(?:\b|[xX]\d|[cm]m\b|m\b|in\b|ft\b|px\b))(?<!\b0)", kind="number")

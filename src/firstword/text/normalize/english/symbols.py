@@ -3,9 +3,9 @@
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, rule, table
 
 _SIGNS = table("""
-    &=and; +=plus; −=minus; ×=times; ÷=divided by; ±=plus or minus; +/-=plus or minus; %=percent; @=at; ≈=approximately;
-    ≠=is not equal to; ≤=less than or equal to; ≥=greater than or equal to; √=the square root of; ∞=infinity; π=pi;
-    °=degrees; §=section; §§=sections; ¶=paragraph; ©=copyright; ∑=the sum of; ♯=sharp
+    &=and; +=plus; −=minus; × ∗=times; ÷=divided by; ±=plus or minus; +/-=plus or minus; %=percent; @=at;
+    ≈=approximately; ≠=is not equal to; ≤=less than or equal to; ≥=greater than or equal to; √=the square root of;
+    ∞=infinity; π=pi; °=degrees; §=section; §§=sections; ¶=paragraph; ©=copyright; ∑=the sum of; ♯=sharp
 """) | {
     "=": "equals", "==": "equals", "===": "equals", "!=": "is not equal to", "<=": "less than or equal to",
     ">=": "greater than or equal to",

@@ -17,11 +17,8 @@ def clock(hour: int, minute: int, half: str | None, scene: Scene, *, padded: boo
         return join(say.cardinal(hour % 12 or 12, scene), minutes, half.upper(), "M")
     if hour in (0, 24):
         return join("twelve", minutes, "A M") if minute else "midnight"
-    if not minute:
-        minutes = "hundred" if hour > 12 else "o'clock"
-    return join(
-        "oh" if padded else "", say.cardinal(hour, scene), minutes.replace("o'clock", "hundred") if padded else minutes
-    )
+    on_the_hour = "hundred" if hour > 12 or padded else "o'clock"
+    return join("oh" if padded else "", say.cardinal(hour, scene), minutes or on_the_hour)
 
 
 def duration(hours: int, minutes: int, seconds: int, scene: Scene) -> str:
@@ -53,10 +50,10 @@ def with_seconds(match: Match, scene: Scene) -> str:
 
 @rule(r"\d", rf"(2[0-4]|[01]?\d)(?:(?P<mark>[:.h]?)(?P<minute>[0-5]\d))?(?!\d|[:.]\d){_MERIDIEM}?{_ZONE}", kind="time")
 def time_of_day(match: Match, scene: Scene) -> str | None:
+    if not (match["minute"] or match["half"]) or match.string[match.end() : match.end() + 1].isalpha():
+        return None
     hour, minute = int(match[1]), int(match["minute"] or 0)
     following, second = after(match, 2)
-    if match.string[match.end() : match.end() + 1].isalpha():
-        return None
     is_military = match[1][0] == "0" and match["mark"] == "" and len(match[1]) == 2
     if not match["half"] and match["mark"] != ":":
         nearest = before(match, 1)[0]
@@ -68,6 +65,8 @@ def time_of_day(match: Match, scene: Scene) -> str | None:
         is_hours = is_military and following in ("hours", "hrs")
         if not (is_dotted or is_hours or (match["mark"] == "h" and hour > 5) or (match["minute"] and match["zone"])):
             return None
+    if match[1] == "0" and not match["half"]:
+        return duration(0, 0, minute, scene)  # A clock would show "00:45", so "0:45" is a running time.
     words = clock(hour, minute, match["half"], scene, padded=is_military and not match["half"])
     if following.lower() in ("o'clock", "noon", "midnight") or (following in ("-", "–") and _half_follows(match)):
         words = words.removesuffix(" o'clock")
@@ -81,6 +80,12 @@ def _half_follows(match: Match) -> bool:
     return any(piece.lower().endswith(("am", "pm")) or piece in ("a", "p") for piece in after(match, 5))
 
 
+@rule(r"\d", r"([0-5]?\d):([0-5]\d\.\d{1,3})(?!\d)", kind="time")
+def race_time(match: Match, scene: Scene) -> str:
+    seconds = say.decimal(match[2].removeprefix("0"), scene)
+    return join(_counted(int(match[1]), "minute", scene), "and", seconds, "seconds")
+
+
 @rule(r"\d", r"([2-9]\d):([0-5]\d)(?!\d|:\d)", kind="time")
 def minutes_and_seconds(match: Match, scene: Scene) -> str | None:
     is_ratio = int(match[1]) + int(match[2]) == 100 or "ratio" in (*before(match, 3), after(match, 1)[0])
@@ -92,3 +97,9 @@ def minutes_and_seconds(match: Match, scene: Scene) -> str | None:
 )
 def lettered_duration(match: Match, scene: Scene) -> str:
     return duration(int(match[1] or 0), int(match[2] or match[4]), int(match[3] or match[5] or 0), scene)
+
+
+@rule(r"UG+−\-", r"(?:(UTC|GMT) ?|(?<=\d\d:\d\d:\d\d))([-+−])(\d\d?)(?::?([0-5]\d))?(?![\d:])", kind="time")
+def zone_offset(match: Match, scene: Scene) -> str:
+    minutes = say.cardinal(int(match[4]), scene) if int(match[4] or 0) else ""
+    return join(" ".join(match[1] or "UTC"), say.sign(match[2]), say.cardinal(int(match[3]), scene), minutes)

@@ -3,7 +3,7 @@
 import re
 
 from firstword.text.normalize.english import numerals as say
-from firstword.text.normalize.english.context import is_adjectival, is_plural_noun, range_word
+from firstword.text.normalize.english.context import LABELS, is_adjectival, is_plural_noun, range_word
 from firstword.text.normalize.english.numerals import AMOUNT, DECIMAL, NUMBER_START, SIGN
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table, word_set
 
@@ -48,17 +48,14 @@ _SCALES = {
 }
 _SHAPES = {"^2": "square", "^3": "cubic", "sq": "square", "cu": "cubic"}
 _LENGTHS = ("meter", "mile", "yard", "foot", "inch")
-LABELS = word_set("""
-    room seat seats gate flat apartment apt unit suite platform row terminal section figure fig table exit bus route
-    class grade level floor block form size model lane pier bay phase stage step question item
-""")
-"""Nouns after which "4B" is a name and not a quantity."""
 _WARM = word_set(
     "temperature temp fever oven preheat bake heat high highs low lows degrees outside warm hot cold thermostat"
 )
+_FINANCE = word_set("rate rates yield yields spread margin fee cut hike raised rose fell fed bank")
+_BRINGING = word_set("put let got get bring brought count add sent send fit take took")
 _SIZES = word_set("wide long tall high deep thick x by of")
 
-_SYMBOL = rf"(?:° [CF]\b|fl\.? ?oz|{any_of(_UNITS)})"
+_SYMBOL = rf"(?:° [CFNSEW]\b|fl\.? ?oz|{any_of(_UNITS)})"
 _SHAPED = r"(?:(?P<shape>sq|cu)\.? ?)?"
 _END = r"(?:(?<![^\W\d])|(?![\w&]|'\w))"
 _PER = rf"/ ?(?:(?P<count>\d{{1,4}}) ?)?{_SHAPED}(?P<unit>{any_of(_PERIODS)}|{_SYMBOL})(?P<power>\^[23])?{_END}"
@@ -86,12 +83,13 @@ def _is_unit(match: Match, scene: Scene) -> bool:
         return False
     match symbol:
         case "in":
-            return not gap or following in _SIZES or (following == "." and second.islower()) or recent[1:2] == ["ft"]
+            ends_clause = not following.isalnum() and following not in ("-", "$", "£", "€", '"', "'")
+            is_measured = following in _SIZES or recent[0] in ("ft", "x", "×", "by")
+            return not gap or is_measured or (ends_clause and recent[0] not in _BRINGING)
         case "C" | "F":
-            is_measured = match["sign"] or match["high"] or not figure.isdecimal() or int(figure) >= 60
-            return bool(
-                is_measured or _WARM & {*recent, following} or recent[0] in ("to", "is", "it's", "about", "around")
-            )
+            is_reading = match["sign"] or match["high"] or not figure.isdecimal() or int(figure) >= 60
+            is_cued = _WARM & {*recent, following} or recent[0] in ("to", "is", "it's", "about", "around")
+            return bool(is_reading or is_cued)
         case "st":
             return scene.british and (bool(gap) or not figure.endswith("1") or figure == "11")
         case "A" | "N" | "J":
@@ -112,7 +110,8 @@ def _is_unit(match: Match, scene: Scene) -> bool:
 @rule(
     NUMBER_START,
     rf"(?P<sign>{SIGN})?(?P<low>{AMOUNT})(?:(?:(?P<to> to )|[-–]| [-–] )(?P<high_sign>[-−])?(?P<high>{AMOUNT}))?"
-    rf"(?: (?P<scale>thousand|million|billion|trillion))?(?P<gap>[ -]?){_SHAPED}(?P<unit>{_SYMBOL})(?P<power>\^[23])?{_END}"
+    rf"(?: (?P<scale>thousand|million|billion|trillion))?(?P<gap>[ -]?){_SHAPED}(?P<unit>{_SYMBOL})"
+    rf"(?P<power>\^[23])?{_END}"
     r"(?:(?:(?<=ft|oz|lb|in|hr|yd|mi|sp|yr)|(?<=lbs|hrs|sec|gal))\.(?= [a-z\d]))?",
     kind="number",
 )
@@ -125,6 +124,8 @@ def quantity(match: Match, scene: Scene) -> str | None:
         words = join(words, link, say.sign(match["high_sign"]), say.amount(match["high"], scene))
     singular = not match["scale"] and say.is_singular(match["high"] or match["low"])
     singular = singular or match["gap"] == "-" or is_adjectival(match)
+    if match["unit"] == "bps" and _FINANCE & {*before(match, 6), *after(match, 2)}:
+        return join(words, "basis point" if singular else "basis points")
     if match["unit"] == "m" and not match["gap"] and not match["power"]:
         following = after(match, 1)[0]
         if following == "ago":
@@ -168,7 +169,8 @@ def primed(match: Match, scene: Scene) -> str | None:
     following = after(match, 1)[0]
     # The opening quote may be in an earlier clause, so a plain mark also needs a noun or a size after it.
     if match[2] in "\"”'" and (
-        re.search(opening, recent) or not (following in _SIZES or is_adjectival(match) or "x" in before(match, 1))
+        re.search(opening, recent)
+        or not (following in _SIZES or is_adjectival(match) or "x" in before(match, 1) or not match[1].isdecimal())
     ):
         return None
     one, many = ("foot", "feet") if match[2] in "′'" else ("inch", "inches")

@@ -87,6 +87,7 @@ def handle(match: Match, scene: Scene) -> str:
     return join("at" if match[1] == "@" else "hashtag", address_words(match[2], scene))
 
 
-@rule("a-zA-Z", r"[A-Za-z_]{2,30}+(?:\.[a-z_]{2,30}+){1,4}(?=\()")
-def dotted_call(match: Match, scene: Scene) -> str:
+@rule("a-z", r"[a-z][a-z_]{1,30}+(?:\.[a-z][a-z_]{1,30}+){1,4}(?![\w'])")
+def dotted_name(match: Match, scene: Scene) -> str:
+    """A name in a program, or a domain with a rare ending."""
     return address_words(match[0], scene).replace(" underscore", "")

@@ -21,12 +21,14 @@ class _EastAsian(Locale):
 class Japanese(_EastAsian):
     cldr = "ja"
     words = table("""
-        point=点; minus=マイナス; to=から; per=毎; .=ドット; @=アット; /=スラッシュ; -=ハイフン; _=アンダーバー; +=プラス; &=アンド
+        point=点; minus=マイナス; to=から; per=毎; .=ドット; @=アット; /=スラッシュ; -=ハイフン; _=アンダーバー;
+        +=プラス; &=アンド
     """) | {"=": "イコール"}
     currencies = table("¥ JPY=円; $ US$ USD=ドル|セント; € EUR=ユーロ|セント; £ GBP=ポンド|ペンス")
     units = table("""
-        %=パーセント; °C °=度; km=キロメートル; km/h=キロメートル毎時; m=メートル; cm=センチメートル; mm=ミリメートル; kg=キログラム;
-        g=グラム; mg=ミリグラム; l L=リットル; ml mL=ミリリットル; s=秒; m^2=平方メートル; GB=ギガバイト; MB=メガバイト
+        %=パーセント; °C °=度; km=キロメートル; km/h=キロメートル毎時; m=メートル; cm=センチメートル; mm=ミリメートル;
+        kg=キログラム; g=グラム; mg=ミリグラム; l L=リットル; ml mL=ミリリットル; s=秒; m^2=平方メートル; GB=ギガバイト;
+        MB=メガバイト
     """)
     scales = table("万=万; 億=億; 兆=兆")
     code_cues = ("番号", "コード", "電話", "〒")
@@ -38,6 +40,9 @@ class Japanese(_EastAsian):
 
     def digits(self, text: str) -> str:
         return "".join(self._DIGITS[int(digit)] for digit in text if digit.isdecimal())
+
+    def decimal_places(self, places: str) -> str:
+        return self.cardinal(int(places)) if len(places) == 1 else self.digits(places)
 
     def bare_number(self, figure: Figure, previous: str, following: str) -> str:
         is_padded = len(figure.whole) == 2 and following.startswith(("月", "日", "時", "分", "秒"))
@@ -55,12 +60,12 @@ class Mandarin(_EastAsian):
     words = table("point .=点; minus=负; to=到; per=每; @=艾特; /=斜杠; -=横杠; _=下划线; +=加; &=和") | {"=": "等于"}
     currencies = table("¥ CNY RMB=元; $ US$ USD=美元|美分; € EUR=欧元|欧分; £ GBP=英镑|便士; HK$ HKD=港元; JPY=日元")
     units = table("""
-        %=百分号; °C=摄氏度; °F=华氏度; °=度; km=公里; km/h=公里每小时; m=米; cm=厘米; mm=毫米; kg=公斤; g=克; mg=毫克; l L=升;
-        ml mL=毫升; h=小时; min=分钟; s=秒; m^2=平方米
+        %=百分号; °C=摄氏度; °F=华氏度; °=度; km=公里; km/h=公里每小时; m=米; cm=厘米; mm=毫米; kg=公斤; g=克; mg=毫克;
+        l L=升; ml mL=毫升; h=小时; min=分钟; s=秒; m^2=平方米
     """)
     scales = table("万=万; 亿=亿")
     code_cues = ("号码", "验证码", "密码", "电话", "单号", "编号", "手机", "拨打", "尾号")
-    _MEASURE_WORDS = tuple("个位只件本张条次天周年岁人名种台辆家杯瓶份双块点倍间部") + ("小时", "分钟", "公里", "公斤")
+    _MEASURE_WORDS = (*"个位只件本张条次天周年岁人名种台辆家杯瓶份双块点倍间部", "小时", "分钟", "公里", "公斤")
 
     def cardinal(self, number: int, ruleset: str = "numbering") -> str:
         words = super().cardinal(number, ruleset).replace("〇", "零")

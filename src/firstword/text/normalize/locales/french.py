@@ -9,7 +9,8 @@ class French(Romance):
     cldr = "fr"
     places_as_number = 3
     words = table("""
-        point=virgule; minus=moins; to=à; per=par; over=sur; .=point; @=arobase; /=slash; -=tiret; _=tiret bas; +=plus; &=et
+        point=virgule; minus=moins; to=à; per=par; over=sur; .=point; @=arobase; /=slash; -=tiret; _=tiret bas; +=plus;
+        &=et
     """) | {"=": "égale"}
     months = word_list("janvier février mars avril mai juin juillet août septembre octobre novembre décembre")
     currencies = table("""
@@ -39,6 +40,8 @@ class French(Romance):
         "nce",
         "ute",
         "nuit",
+        "femme",
+        "fille",
         "fois",
         "place",
         "chambre",

@@ -21,8 +21,9 @@ class German(Locale):
     )
     units = table("""
         %=Prozent; °C=Grad Celsius; °F=Grad Fahrenheit; °=Grad; km=Kilometer; m=Meter; cm=Zentimeter; mm=Millimeter;
-        kg=Kilogramm; g=Gramm; mg=Milligramm; l L=Liter; ml=Milliliter; h Std.=*Stunde/Stunden; min Min.=*Minute/Minuten;
-        s Sek.=*Sekunde/Sekunden; m^2 qm=Quadratmeter; kWh=*Kilowattstunde/Kilowattstunden; GB=Gigabyte; Uhr=Uhr
+        kg=Kilogramm; g=Gramm; mg=Milligramm; l L=Liter; ml=Milliliter; h Std.=*Stunde/Stunden;
+        min Min.=*Minute/Minuten; s Sek.=*Sekunde/Sekunden; m^2 qm=Quadratmeter; kWh=*Kilowattstunde/Kilowattstunden;
+        GB=Gigabyte; Uhr=Uhr
     """)
     scales = table("""
         Tsd.=tausend; Mio. Mio Million Millionen=*Million/Millionen; Mrd. Mrd Milliarde Milliarden=*Milliarde/Milliarden

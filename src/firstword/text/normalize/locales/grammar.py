@@ -23,7 +23,9 @@ def parse_figure(text: str, locale: Locale, *, is_money: bool = False) -> Figure
         return Figure(text)
     head, mark, tail = text.rpartition(marks[-1])
     could_group = len(tail) == 3 and len(head) <= 3 and head[0] != "0"
-    if marks.count(mark) > 1 or (len(marks) == 1 and could_group and (is_money or mark != locale.decimal_mark)):
+    # Nobody writes a half as "1,500".
+    groups = could_group and (is_money or mark != locale.decimal_mark or (mark == "," and tail[-1] == "0"))
+    if marks.count(mark) > 1 or (len(marks) == 1 and groups):
         return Figure(re.sub(r"\D", "", text))
     return Figure(re.sub(r"\D", "", head), tail)
 
@@ -47,10 +49,15 @@ def build_grammar(locale: Locale) -> Grammar:
     return Grammar(rules if locale.spaced else [_unspaced(each) for each in rules])
 
 
+def close_up(words: str) -> str:
+    """Without the spaces that a script such as Japanese does not have."""
+    return re.sub(r"(?<=[^ -~]) (?=[^ -~])", "", words)
+
+
 def _unspaced(spaced: Rule) -> Rule:
     def read(match: Match, scene: Scene) -> str | None:
         words = spaced.read(match, scene)
-        return words and re.sub(r"(?<=[^ -~]) (?=[^ -~])", "", words)
+        return words and close_up(words)
 
     return replace(spaced, read=read)
 
@@ -74,7 +81,7 @@ def _date_rules(locale: Locale) -> list[Rule]:
 
     @rule(
         r"\d",
-        r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d|(?<=\d\d\.\d\d\.)\d\d)(?!\d|[/.]\d|-\d\d\b(?![/.]))",
+        r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d|(?<=\d\d[-.]\d\d[-.])\d\d)(?!\d|[/.]\d|-\d\d\b(?![/.]))",
         kind="number",
     )
     def day_first(match: Match, scene: Scene) -> str | None:
@@ -87,7 +94,7 @@ def _date_rules(locale: Locale) -> list[Rule]:
         recent = before(match, 3)
         if len(match[2]) == 4:
             return locale.date(None, first, second, recent[0]) if 1 <= first <= 12 else None
-        is_cued = recent[0] in locale.date_cues or (recent[0] in ("-", "–") and recent[2] == "/")
+        is_cued = recent[0] in locale.date_cues or (recent[0] in ("-", "–") and (recent[2] == "/" or first > second))
         if not (is_cued or "0" in (match[1][0], match[2][0]) or (first > 12 and match[0] != "24/7")):
             return None
         return date(match, first, second, None) if locale.spaced else date(match, second, first, None)
@@ -156,7 +163,8 @@ def _amount_rules(locale: Locale, figure: str) -> list[Rule]:
     @rule("/", rf"/ ?(?:(?P<unit>{unit}){_NOT_LATIN}|(?=[^\W\d]))")
     def per(match: Match, scene: Scene) -> str | None:
         name = match["unit"] and locale.units[match["unit"]].lstrip("*").partition("/")[0]
-        return join(locale.words["per"], name) if scene.previous_kind == "number" else None
+        is_rate = scene.previous_kind == "number" and (name or not after(match, 1)[0].isupper())
+        return join(locale.words["per"], name) if is_rate else None
 
     starts = "".join({re.escape(key[0]) for key in locale.currencies}) + r"−\-"
     symbol_first = rule(starts, rf"{_SIGN}(?P<symbol>{symbol}) ?{amounts}(?:,-(?!\d))?{scale}", kind="number")
@@ -177,10 +185,12 @@ def _code_rules(locale: Locale) -> list[Rule]:
         length = sum(map(str.isdecimal, text))
         if length < 3 or text.count("(") != text.count(")"):
             return None
-        is_phone = length >= 8 and (match[1] or re.match(r"\(|0\d|\d+-\d+-\d|\d{4} \d{4}|\d{4,5}-\d{4}$", text))
+        is_phone = length >= 8 and (
+            match[1] or re.match(r"\(|0\d|\d+-\d+-\d|\d{4} \d{4}|\d{5} \d{5}|\d{9,}[1-9]$|\d{4,5}-\d{4}$", text)
+        )
         is_years = re.fullmatch(r"(?:1\d|20)\d\d[ -](?:1\d|20)\d\d", text)
         is_cued = cues.search(match.string[max(0, match.start() - 40) : match.start()]) and "." not in text
-        if is_years or not (is_phone or (is_cued and (length > 3 or text[0] in "19") and not text.endswith("000"))):
+        if is_years or not (is_phone or (is_cued and (length > 3 or text[0] in "19") and not text.endswith("00"))):
             return None
         return join(match[1] and locale.words["+"], locale.phone(text))
 
@@ -213,7 +223,8 @@ def _number_rules(locale: Locale, figure: str) -> list[Rule]:
 
     @rule(r"\-–~～〜", r"[-–~～〜](?= ?(?:\d|[$€£¥₹]\d|Rp))")
     def dash(match: Match, scene: Scene) -> str | None:
-        return locale.words["to"] if scene.previous_kind == "number" else None
+        follows_counter = not locale.spaced and match[0] in "~～〜" and before(match, 1)[0].isalnum()
+        return locale.words["to"] if scene.previous_kind == "number" or follows_counter else None
 
     @rule("Ⅰ-ⅿ", ".")
     def roman_character(match: Match, scene: Scene) -> str:

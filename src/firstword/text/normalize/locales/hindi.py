@@ -24,8 +24,7 @@ class Hindi(Locale):
     def rules(self) -> list[Rule]:
         @rule(r"\d", r"(\d{1,4})(वाँ|वां|वीं|वें)")
         def ordinal(match: Match, scene: Scene) -> str:
-            words = self.cardinal(int(match[1]), "ordinal-feminine" if match[2] == "वीं" else "ordinal-masculine")
-            return words.replace("वाँ", "वें") if match[2] == "वें" else words
+            return self.ordinal(int(match[1])).replace("वाँ", match[2])
 
         return [ordinal]
 

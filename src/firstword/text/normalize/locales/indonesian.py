@@ -7,7 +7,8 @@ from firstword.text.normalize.rules import Match, Rule, Scene, join, rule, table
 class Indonesian(Locale):
     cldr = "id"
     words = table("""
-        point=koma; minus=minus; to=sampai; per over=per; .=titik; @=at; /=garis miring; -=strip; _=garis bawah; +=plus; &=dan
+        point=koma; minus=minus; to=sampai; per over=per; .=titik; @=at; /=garis miring; -=strip; _=garis bawah; +=plus;
+        &=dan
     """) | {"=": "sama dengan"}
     months = word_list("Januari Februari Maret April Mei Juni Juli Agustus September Oktober November Desember")
     currencies = table("""
@@ -17,13 +18,16 @@ class Indonesian(Locale):
     units = table("""
         %=persen; °C=derajat Celsius; °F=derajat Fahrenheit; °=derajat; km=kilometer; m=meter; cm=sentimeter;
         mm=milimeter; kg=kilogram; g gr=gram; mg=miligram; l L=liter; ml mL=mililiter; h=jam; mnt=menit; s dtk=detik;
-        m^2 m2=meter persegi; km^2 km2=kilometer persegi; m^3 m3=meter kubik; ha=hektare; GB=gigabita; MB=megabita; x=kali
+        m^2 m2=meter persegi; km^2 km2=kilometer persegi; m^3 m3=meter kubik; ha=hektare; GB=gigabita; MB=megabita;
+        x=kali
     """)
     scales = table("rb k K ribu=ribu; jt juta=juta; M miliar milyar=miliar; T triliun=triliun")
     abbreviations = table("""
         Jl. Jln.=Jalan; No. no.=nomor; Bpk. Bpk=Bapak; Yth.=Yang terhormat; dr. Dr.=dokter; dll. dll=dan lain-lain;
         dsb. dsb=dan sebagainya; dst.=dan seterusnya; s.d. s/d=sampai dengan; a.n. a/n=atas nama; tgl. tgl=tanggal;
-        Kec.=Kecamatan; Kab.=Kabupaten; Kel.=Kelurahan; Telp. telp.=telepon; yg=yang; WIB=W I B
+        Kec.=Kecamatan; Kab.=Kabupaten; Kel.=Kelurahan; Telp. telp.=telepon; yg=yang; WIB=W I B; Jan=Januari;
+        Feb=Februari; Mar=Maret; Apr=April; Jun=Juni; Jul=Juli; Agu Agt Ags=Agustus; Sep Sept=September; Okt=Oktober;
+        Nov=November; Des=Desember
     """)
     date_cues = ("tanggal", "tgl", "pada", "hingga", "sampai")
     time_cues = ("pukul", "jam", "pkl", "wib", "wita", "wit")
@@ -44,7 +48,7 @@ class Indonesian(Locale):
         return "seribu" if (figure, noun) == (Figure("1"), "ribu") else super().counted(figure, noun, scale)
 
     def bare_number(self, figure: Figure, previous: str, following: str) -> str:
-        is_day = following in self.months and len(figure.whole) == 2
+        is_day = self.abbreviations.get(following, following) in self.months and len(figure.whole) == 2
         return self.cardinal(int(figure.whole)) if is_day else self.number(figure)
 
     def fraction(self, numerator: int, denominator: int) -> str:

@@ -20,7 +20,8 @@ class Italian(Romance):
         %=per cento; °C=grado Celsius/gradi Celsius; °F=grado Fahrenheit/gradi Fahrenheit; °=grado/gradi; m=metro/metri;
         km=chilometro/chilometri; km/h=chilometro orario/chilometri orari; cm=centimetro/centimetri; g=grammo/grammi;
         mm=millimetro/millimetri; kg=chilo/chili; mg=milligrammo/milligrammi; l L=litro/litri; h=*ora/ore;
-        ml mL=millilitro/millilitri; min=minuto/minuti; s=secondo/secondi; m^2=metro quadrato/metri quadrati; GB=gigabyte
+        ml mL=millilitro/millilitri; min=minuto/minuti; s=secondo/secondi; m^2=metro quadrato/metri quadrati;
+        GB=gigabyte
     """)
     scales = table("mila=mila; milione milioni mln=milione/milioni; miliardo miliardi mld=miliardo/miliardi")
     abbreviations = table(
@@ -33,7 +34,7 @@ class Italian(Romance):
     feminine_endings = ("a", "ione", "tà", "notte")
     masculine_exceptions = word_set("problema tema sistema programma milione")
     # Writers use the degree sign for the ordinal's "º". Before a noun it can be nothing else.
-    ordinal_endings = r"º|°(?= (?!di |e |in |a |con )[a-z])|(ª)"
+    ordinal_endings = r"º|°(?= (?!(?:di|e|in|a|con)\b)[a-z])|(ª)"
     halves = table("2=mezzo/mezzi")
 
     def plural(self, ordinal: str) -> str:

@@ -75,10 +75,11 @@ class Locale:
         else:
             agrees = self.has_gender and gender and not places
             words = self.cardinal(int(whole), f"cardinal-{gender}" if agrees else "numbering")
-        if not places:
-            return words
+        return join(words, self.words["point"], self.decimal_places(places)) if places else words
+
+    def decimal_places(self, places: str) -> str:
         as_number = len(places) <= self.places_as_number and places[0] != "0"
-        return join(words, self.words["point"], self.cardinal(int(places)) if as_number else self.digits(places))
+        return self.cardinal(int(places)) if as_number else self.digits(places)
 
     def bare_number(self, figure: Figure, previous: str, following: str) -> str:
         """A number with no sign of its own, between the given words."""

@@ -25,6 +25,10 @@ class Romance(Locale):
 
         return [ordinal]
 
+    def counted(self, figure: Figure, noun: str, scale: str = "") -> str:
+        is_one_thousand = figure == Figure("1") and noun in ("mil", "mille", "mila")
+        return self.cardinal(1000) if is_one_thousand else super().counted(figure, noun, scale)
+
     def gender_of(self, word: str) -> str | None:
         if not (word.isalpha() and word.islower()) or len(word) < 3 or word in self.not_nouns:
             return None

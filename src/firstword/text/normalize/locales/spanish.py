@@ -12,8 +12,9 @@ class Spanish(Iberian):
     """) | {"=": "igual a"}
     months = word_list("enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre")
     currencies = table("""
-        € EUR=euro/euros|céntimo/céntimos; $ US$ USD=dólar/dólares|centavo/centavos; £ GBP=*libra/libras|penique/peniques;
-        MXN MX$ ARS COP CLP=peso/pesos|centavo/centavos; ¥ JPY=yen/yenes; R$ BRL=real/reales|centavo/centavos
+        € EUR=euro/euros|céntimo/céntimos; $ US$ USD=dólar/dólares|centavo/centavos;
+        £ GBP=*libra/libras|penique/peniques; MXN MX$ ARS COP CLP=peso/pesos|centavo/centavos; ¥ JPY=yen/yenes;
+        R$ BRL=real/reales|centavo/centavos
     """)
     units = table("""
         %=por ciento; °C=grado Celsius/grados Celsius; °F=grado Fahrenheit/grados Fahrenheit; °=grado/grados;

@@ -15,9 +15,10 @@ class Vietnamese(Locale):
         đ Đ ₫ VND VNĐ vnd vnđ đồng=đồng; $ US$ USD=đô la|xu; € EUR=ơ rô|xu; £ GBP=bảng Anh|xu; ¥ JPY=yên; ₩ KRW=uôn
     """)
     units = table("""
-        %=phần trăm; °C=độ xê; °F=độ ép; °=độ; km=ki lô mét; km/h=ki lô mét trên giờ; m=mét; cm=xen ti mét; mm=mi li mét;
-        kg=ki lô gam; g=gam; mg=mi li gam; l L=lít; ml mL=mi li lít; h=giờ; p ph=phút; s=giây; m^2 m2=mét vuông;
-        km^2 km2=ki lô mét vuông; m^3 m3=mét khối; ha=héc ta; GB=gi ga bai; MB=mê ga bai; kWh=ki lô oát giờ
+        %=phần trăm; °C=độ xê; °F=độ ép; °=độ; km=ki lô mét; km/h=ki lô mét trên giờ; m=mét; cm=xen ti mét;
+        mm=mi li mét; kg=ki lô gam; g=gam; mg=mi li gam; l L=lít; ml mL=mi li lít; h=giờ; p ph=phút; s=giây;
+        m^2 m2=mét vuông; km^2 km2=ki lô mét vuông; m^3 m3=mét khối; ha=héc ta; GB=gi ga bai; MB=mê ga bai;
+        kWh=ki lô oát giờ
     """)
     scales = table("k K nghìn=nghìn; ngàn=ngàn; tr triệu=triệu; tỷ tỉ=tỷ")
     abbreviations = table("""
@@ -45,7 +46,11 @@ class Vietnamese(Locale):
                 return None
             return "phường" if match[1] == "P" else "quận"
 
-        return [split_amount, district]
+        @rule("1", r"1[89]00[ .]?(?:\d{4}|\d{6}|\d{3}[ .]\d{3}|\d\d[ .]\d\d[ .]\d\d)(?<!000)(?!\w|[.,]\d)")
+        def hotline(match: Match, scene: Scene) -> str:
+            return self.phone(match[0])
+
+        return [split_amount, district, hotline]
 
     def ordinal(self, number: int) -> str:
         return "thứ hai" if number == 2 else super().ordinal(number)
@@ -66,7 +71,7 @@ class Vietnamese(Locale):
         return join(self.cardinal(numerator), "phần", self._month(denominator))
 
     def date(self, day: int | None, month: int, year: int | None, previous: str) -> str:
-        has_label = previous in ("ngày", "mùng", "mồng")
+        has_label = previous in ("ngày", "mùng", "mồng", "-", "–")
         return join(
             join("" if has_label else "ngày", self.cardinal(day)) if day else "",
             "" if previous == "tháng" and not day else "tháng",
