@@ -1,3 +1,4 @@
+import errno
 import io
 import wave
 
@@ -71,6 +72,20 @@ def test_lossless_formats_hold_the_samples_and_nothing_else(audio_format):
 def test_samples_past_full_scale_saturate():
     loud = np.array([1.2, -1.2, 1.0, -1.0, 0.5, np.nan], np.float32)
     assert np.frombuffer(live(Format.PCM, [loud]), "<i2").tolist() == [32767, -32768, 32767, -32768, 16384, 0]
+
+
+@pytest.mark.parametrize("audio_format", Format)
+def test_a_full_disk_is_raised_once_and_prints_nothing(audio_format, capfd):
+    class Full(io.BytesIO):
+        def write(self, _data):
+            raise OSError(errno.ENOSPC, "No space left")
+
+        def seek(self, *_):
+            raise OSError(errno.ENOSPC, "No space left")
+
+    with pytest.raises(OSError, match="No space left"), Encoder(Full(), audio_format, 24000) as encoder:
+        encoder.write(tone(5, 24000))
+    assert capfd.readouterr().err == ""
 
 
 def test_the_wav_header_is_the_standard_one():

@@ -47,7 +47,10 @@ class CompressedWriter:
         if not file.seekable():
             options = options | codec.live_options
             muxer_options = muxer_options | codec.live_muxer_options | {"flush_packets": "1"}
-        self._container = av.open(file, "w", format=codec.muxer, container_options=muxer_options)
+        self._file = _Guard(file)
+        self._container = av.open(
+            cast("IO[bytes]", self._file), "w", format=codec.muxer, container_options=muxer_options
+        )
         stream = self._container.add_stream(codec.encoder, rate_hz, options=dict(options), layout="mono")
         self._stream = cast("av.AudioStream", stream)
         self._stream.bit_rate = codec.bits_per_s
@@ -61,7 +64,39 @@ class CompressedWriter:
         frame.sample_rate, frame.pts = self._rate_hz, self._written
         self._written += len(pcm)
         self._container.mux(self._stream.encode(frame))
+        self._file.check()
 
     def close(self) -> None:
         self._container.mux(self._stream.encode(None))
         self._container.close()
+        self._file.check()
+
+
+class _Guard:
+    """Keeps a file's errors from passing through FFmpeg, where PyAV prints the traceback of all but the first."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._error: OSError | None = None
+        self.seekable = file.seekable
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def write(self, data: bytes) -> int:
+        try:
+            self._file.write(data)
+        except OSError as error:
+            self._error = error
+        return len(data)
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except OSError as error:
+            self._error = error
+            return offset
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
