@@ -5,11 +5,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-import numpy as np
 import uvicorn
 
-from firstword.audio.encode import LiveEncoder
-from firstword.audio.formats import PCM_RATE_HZ, Format
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
 from firstword.server.app import create_app
@@ -48,18 +45,9 @@ class Server:
 
     def _warm_up(self) -> None:
         try:
-            _warm_encoders()
             self._warm()
         except Exception as error:  # noqa: BLE001 - the thread's boundary: `run` raises it.
             self._warmed.set_exception(error)
             self.stop()
         else:
             self._warmed.set_result(None)
-
-
-def _warm_encoders() -> None:
-    """Each codec builds its tables on first use, which the first listener should not wait for."""
-    for audio_format in Format:
-        encoder = LiveEncoder(audio_format, PCM_RATE_HZ)
-        encoder.encode(np.zeros(PCM_RATE_HZ // 10, np.float32))
-        encoder.finish()
