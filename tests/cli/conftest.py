@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -40,7 +41,9 @@ def run(monkeypatch, capfdbinary):
         out, err = capfdbinary.readouterr()
         return SimpleNamespace(status=ended.value.code or 0, out=out, err=err.decode())
 
-    return run
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    yield run
+    signal.signal(signal.SIGINT, on_interrupt)
 
 
 @pytest.fixture

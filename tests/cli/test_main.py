@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 import typer
 
+from firstword.cli.app import build_app
 from firstword.cli.flags import SERVER_FLAGS
-from firstword.cli.main import build_app
 from firstword.core.settings import Settings
 
-MANUAL = Path(__file__).parents[2] / "docs/cli.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_help_imports_nothing_heavy():
@@ -30,11 +30,13 @@ def test_every_setting_has_a_flag():
 
 def test_every_flag_has_a_variable_and_is_in_the_manual():
     for command in typer.main.get_command(build_app()).commands.values():
+        pages = [DOCS / "cli.md", *DOCS.glob(f"{command.name}.md")]
+        manual = "".join(page.read_text(encoding="utf-8") for page in pages)
         for option in command.params:
             if (flag := option.opts[0]).startswith("--"):
                 name = flag.removeprefix("--").replace("-", "_")
                 assert name in Settings.model_fields or option.envvar == f"FIRSTWORD_{name.upper()}"
-                assert f"`{flag}" in MANUAL.read_text(encoding="utf-8")
+                assert f"`{flag}" in manual
 
 
 @pytest.mark.parametrize(

@@ -98,8 +98,8 @@ def test_a_broken_pipe_is_quiet(start):
     assert process.wait() == 1
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -signal.SIGINT), (signal.SIGTERM, 143)])
-def test_a_signal_is_quiet_and_leaves_the_old_files(start, number, status):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_is_quiet_and_leaves_the_old_files(start, number):
     for name in ("a.wav", "a.vtt"):
         Path(name).write_text("good")
     # A test run in a shell's background inherits an ignored SIGINT.
@@ -107,7 +107,7 @@ def test_a_signal_is_quiet_and_leaves_the_old_files(start, number, status):
     process = start("say", BOOK, "-o", "a.wav", "--subtitles", "a.vtt", **default_sigint)
     wait_for_audio_on_disk(process)
     process.send_signal(number)
-    assert (process.stderr.read(), process.wait()) == (b"", status)
+    assert (process.stderr.read(), process.wait()) == (b"", -number)
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"a.wav": "good", "a.vtt": "good"}
 
 

@@ -1,5 +1,6 @@
 """Where `say` writes, so that a failure never leaves half a file in the place of a good one."""
 
+import os
 import secrets
 import shutil
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from firstword.cli.signals import before_dying
 from firstword.core.errors import InvalidRequestError
 
 
@@ -19,26 +21,27 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
         with path.open("wb") as file:
             yield file
         return
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     partial = target.with_name(f".firstword-{secrets.token_hex(4)}.part")
-    try:
-        partial.touch(exist_ok=False)
-    except OSError as error:
-        raise InvalidRequestError(f"Cannot write {path}: {error.strerror}.") from error
-    try:
-        if target.exists():
-            shutil.copymode(target, partial)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with before_dying(lambda: partial.unlink(missing_ok=True)):
+        try:
+            partial.touch(exist_ok=False)
+        except OSError as error:
+            raise InvalidRequestError(f"Cannot write {path}: {error.strerror}.") from error
+        try:
+            with partial.open("wb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def open_stdout() -> Iterator[IO[bytes]]:
     """A pipe gets the bytes live. A redirection to a file gets a finished one, by a copy: `>>` cannot seek back."""
-    if sys.stdout.isatty():
+    if sys.stdout is None or sys.stdout.isatty():
         raise InvalidRequestError("Audio cannot go to a terminal. Give --output FILE, or pipe it to a player.")
     # Not sys.stdout's own buffer, which Python would try to flush again at exit after a failed write.
     with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:

@@ -1,10 +1,14 @@
 """How far through a long text `say` is, on standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from firstword.cli.signals import before_dying
+
 LONG_TEXT_CHARS = 1000
+_SHOW_CURSOR = b"\n\x1b[?25h"
 
 
 @contextmanager
@@ -16,7 +20,8 @@ def show_progress(total_chars: int) -> Iterator[Callable[[int], None]]:
         from rich.console import Console
         from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        with before_dying(lambda: os.write(sys.stderr.fileno(), _SHOW_CURSOR)), bar:
             task = bar.add_task("Speaking", total=total_chars)
             yield lambda done_chars: bar.update(task, completed=done_chars)
     else:

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -43,9 +42,6 @@ def say(
     audio_format = audio_format or _format_of(output)
     _check_paths(file, output, subtitles)
     with ExitStack() as stack:
-        # As an exception, the signal passes through the blocks that remove unfinished files.
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        stack.callback(signal.signal, signal.SIGTERM, previous)
         source, name = _open_source(stack, text or [], file)
         subtitle_file = stack.enter_context(open_output(subtitles)) if subtitles else None
         audio_file = stack.enter_context(open_stdout() if output == _STANDARD else open_output(output))
@@ -104,6 +100,6 @@ def _open_source(stack: ExitStack, arguments: list[str], file: Path | None) -> t
         if os.path.isfile(text):  # noqa: PTH113 - pathlib raises on a name as long as a paragraph.
             logger.warning("Saying the name %r. To read that file, use --file.", text)
         return io.BytesIO(os.fsencode(text)), "The input"
-    if not (arguments or file) and sys.stdin.isatty():
+    if sys.stdin is None or (sys.stdin.isatty() and not (arguments or file)):
         raise InvalidRequestError("There is nothing to say. Give text, --file FILE, or a pipe.")
     return io.FileIO(sys.stdin.fileno(), closefd=False), "Standard input"

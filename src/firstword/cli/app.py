@@ -1,0 +1,37 @@
+"""The commands. Each imports its heavy parts when it runs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from firstword.cli.bench import bench
+from firstword.cli.doctor import doctor
+from firstword.cli.pull import pull
+from firstword.cli.say import say
+from firstword.cli.serve import serve
+from firstword.cli.version import version
+from firstword.cli.voices import voices
+
+_VARIABLES = "Each flag is also a variable: --models-dir is FIRSTWORD_MODELS_DIR."
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_overview)
+    for command in (serve, say, voices, pull, doctor, bench):
+        app.command(epilog=_VARIABLES)(command)
+    return app
+
+
+def _overview(
+    context: typer.Context, show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """A self-hosted speech server for voice agents."""
+    if show_version or context.invoked_subcommand is None:
+        print(version() if show_version else context.get_help())
+        raise typer.Exit
