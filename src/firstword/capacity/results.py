@@ -13,6 +13,8 @@ from firstword.core.errors import InvalidRequestError
 VERSION = 1
 MAX_FILE_BYTES = 512 << 20
 
+Time = Annotated[float, Field(ge=0, le=1e12)]
+
 
 class Record(Value):
     # A later release may add a field without a new version.
@@ -26,29 +28,29 @@ class Reply(Record):
     """Which client, listener, call or arrival made it."""
     turn: int
     words: int
-    due_s: float
-    lag_s: float
+    due_s: Time
+    lag_s: Time
     """How late the generator was in sending it."""
     outcome: Literal["ok", "refused", "error"]
     status: int | None = None
     error: str | None = None
     retry_after_s: float | None = None
-    latency_s: float
+    latency_s: Time
     """To the last byte, the refusal or the error."""
-    first_audio_s: float | None = None
-    first_sound_s: float | None = None
-    played_s: float = 0
-    audio_s: float = 0
-    gap_s: float = 0
+    first_audio_s: Time | None = None
+    first_sound_s: Time | None = None
+    played_s: Time = 0
+    audio_s: Time = 0
+    gap_s: Time = 0
     gaps: int = 0
 
 
 class Spread(Record):
-    p50: float
-    p90: float
-    p95: float
-    p99: float
-    max: float
+    p50: Time
+    p90: Time
+    p95: Time
+    p99: Time
+    max: Time
 
 
 class CallCounts(Record):
@@ -73,7 +75,7 @@ class Summary(Record):
     real_time_factor: Spread | None
     refusal_s: Spread | None
     replies_with_gaps: int
-    gap_s: float
+    gap_s: Time
     calls: CallCounts | None
     error_counts: dict[str, int]
 
@@ -81,7 +83,7 @@ class Summary(Record):
 class Generator(Record):
     """How well the load generator itself did."""
 
-    lag_s: float
+    lag_s: Time
     """The 99th percentile of its lateness in sending or in waking, whichever is worse."""
     cpu_share: float
     kept_schedule: bool
@@ -89,7 +91,7 @@ class Generator(Record):
 
 class Trial(Record):
     load: Load
-    elapsed_s: float
+    elapsed_s: Time
     ended_early: bool
     failure: str | None
     """Why this load does not count as served, by the rule for listeners. None if it does."""

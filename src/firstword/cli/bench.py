@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from firstword.audio.formats import PCM_RATE_HZ, Format
-from firstword.cli.flags import Json, flag
+from firstword.cli.flags import Json
 from firstword.cli.output import open_output
 from firstword.cli.text_input import read_pieces
 from firstword.core.errors import FirstwordError, InvalidRequestError, quoted
@@ -20,9 +21,8 @@ from firstword.core.errors import FirstwordError, InvalidRequestError, quoted
 if TYPE_CHECKING:
     from firstword.capacity.bench import Bench
     from firstword.capacity.loads import Load, Search
-    from firstword.capacity.results import Run, Trial
+    from firstword.capacity.results import Run
     from firstword.capacity.texts import Texts
-    from firstword.capacity.traffic import Progress
 
 _Built = TypeVar("_Built")
 
@@ -31,56 +31,52 @@ class Preset(StrEnum):
     PUBLISHED = "published"
 
 
-def _number(name: str, text: str) -> object:
-    return flag(name, metavar="N", text=text)
-
-
-def _seconds(name: str, text: str) -> object:
-    return flag(name, metavar="SECONDS", text=text)
-
-
-def _file(name: str, text: str) -> object:
-    return flag(name, metavar="FILE", text=text)
+def _flag(name: str, metavar: str | None, text: str) -> object:
+    variable = "FIRSTWORD_" + name.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(name, help=text, metavar=metavar, envvar=variable, show_envvar=False)
 
 
 def bench(
     url: Annotated[str | None, typer.Argument(help="The server. Leave it out to only compare saved runs.")] = None,
-    concurrency: Annotated[int | None, _number("--concurrency", "Requests at a time. The default load is 1.")] = None,
-    rate: Annotated[float | None, _number("--rate", "Poisson arrivals, in requests a second.")] = None,
-    listeners: Annotated[int | None, _number("--listeners", "Listeners who play each reply, then ask again.")] = None,
-    calls: Annotated[int | None, _number("--calls", "Calls at a time, each of many turns.")] = None,
-    call_rate: Annotated[float | None, _number("--call-rate", "Poisson arrivals, in calls a second.")] = None,
-    preset: Annotated[Preset | None, flag("--preset", text="30 words, one at a time, with a CSV row.")] = None,
-    search: Annotated[bool, flag("--search", text="Find the most listeners or calls, from the number given.")] = False,
-    most: Annotated[int | None, _number("--most", "The highest count that a search tries. 256 by default.")] = None,
-    turns: Annotated[int | None, _number("--turns", "Replies in a call. 8 by default.")] = None,
-    talk_ratio: Annotated[float | None, _number("--talk-ratio", "Speech's share of a call. 0.4 by default.")] = None,
-    silence: Annotated[float | None, _seconds("--silence", "A fixed silence between turns instead.")] = None,
-    limit: Annotated[float, _seconds("--limit", "The p95 first sound that listeners and calls must meet.")] = 1.0,
-    duration: Annotated[float, _seconds("--duration", "How long each trial sends requests for.")] = 30.0,
-    requests: Annotated[int | None, _number("--requests", "End a trial sooner, after this many.")] = None,
-    timeout: Annotated[float, _seconds("--timeout", "A reply not complete by then is an error.")] = 60.0,
-    warmup: Annotated[int, _number("--warmup", "Uncounted requests at the start.")] = 1,
-    seed: Annotated[int, _number("--seed", "Fixes the texts, arrivals and silences.")] = 0,
-    words: Annotated[int | None, _number("--words", "The length of each reply. 14 by default.")] = None,
-    text_file: Annotated[Path | None, _file("--text-file", "Your own replies, one a line, in UTF-8.")] = None,
-    api_key: Annotated[str | None, flag("--api-key", metavar="KEY", text="Sent as a bearer token.")] = None,
-    model: Annotated[str, flag("--model", metavar="NAME", text="The model to ask for.")] = "tts-1",
-    voice: Annotated[str, flag("--voice", metavar="VOICE", text="The voice to ask for.")] = "alloy",
-    audio_format: Annotated[Format, flag("--format", text="The audio format to ask for.")] = Format.PCM,
-    pcm_rate: Annotated[int, flag("--pcm-rate", metavar="HZ", text="The rate of the server's pcm.")] = PCM_RATE_HZ,
-    body: Annotated[str, flag("--body", metavar="JSON", text="More fields for each request.")] = "{}",
-    header: Annotated[list[str] | None, flag("--header", metavar="NAME:VALUE", text="Repeat it for more.")] = None,
-    label: Annotated[str, flag("--label", metavar="TEXT", text="This run's name in reports.")] = "",
-    save: Annotated[Path | None, _file("--save", "Write the run as JSON.")] = None,
-    html: Annotated[Path | None, _file("--html", "Write a report with plots.")] = None,
-    compare: Annotated[list[Path] | None, _file("--compare", "A saved run to report too. Repeat it for more.")] = None,
+    concurrency: Annotated[int | None, _flag("--concurrency", "N", "Requests at a time. 1 by default.")] = None,
+    rate: Annotated[float | None, _flag("--rate", "N", "Poisson arrivals, in requests a second.")] = None,
+    listeners: Annotated[int | None, _flag("--listeners", "N", "Each plays a reply, then asks again.")] = None,
+    calls: Annotated[int | None, _flag("--calls", "N", "Calls at a time, each of many turns.")] = None,
+    call_rate: Annotated[float | None, _flag("--call-rate", "N", "Poisson arrivals, in calls a second.")] = None,
+    preset: Annotated[Preset | None, _flag("--preset", None, "30 words, one at a time, with a CSV row.")] = None,
+    search: Annotated[
+        bool, _flag("--search", None, "Find the most listeners or calls, from the number given.")
+    ] = False,
+    most: Annotated[int | None, _flag("--most", "N", "The most that a search tries. 256 by default.")] = None,
+    turns: Annotated[int | None, _flag("--turns", "N", "Replies in a call. 8 by default.")] = None,
+    talk_ratio: Annotated[float | None, _flag("--talk-ratio", "N", "Speech's share. 0.4 by default.")] = None,
+    silence: Annotated[float | None, _flag("--silence", "SECONDS", "A fixed silence between turns instead.")] = None,
+    limit: Annotated[float, _flag("--limit", "SECONDS", "The p95 first sound that listeners must meet.")] = 1.0,
+    duration: Annotated[float, _flag("--duration", "SECONDS", "How long each trial sends requests for.")] = 30.0,
+    requests: Annotated[int | None, _flag("--requests", "N", "End a trial sooner, after this many.")] = None,
+    timeout: Annotated[float, _flag("--timeout", "SECONDS", "A reply not complete by then is an error.")] = 60.0,
+    warmup: Annotated[int, _flag("--warmup", "N", "Uncounted requests at the start.")] = 1,
+    seed: Annotated[int, _flag("--seed", "N", "Fixes the texts, arrivals and silences.")] = 0,
+    words: Annotated[int | None, _flag("--words", "N", "The length of each reply. 14 by default.")] = None,
+    text_file: Annotated[Path | None, _flag("--text-file", "FILE", "Your own replies, one a line, in UTF-8.")] = None,
+    api_key: Annotated[str | None, _flag("--api-key", "KEY", "Sent as a bearer token.")] = None,
+    model: Annotated[str, _flag("--model", "NAME", "The model to ask for.")] = "tts-1",
+    voice: Annotated[str, _flag("--voice", "VOICE", "The voice to ask for.")] = "alloy",
+    audio_format: Annotated[Format, _flag("--format", None, "The audio format to ask for.")] = Format.PCM,
+    pcm_rate: Annotated[int, _flag("--pcm-rate", "HZ", "The rate of the server's pcm.")] = PCM_RATE_HZ,
+    body: Annotated[str, _flag("--body", "JSON", "More fields for each request.")] = "{}",
+    header: Annotated[list[str] | None, _flag("--header", "NAME:VALUE", "Repeat it for more.")] = None,
+    label: Annotated[str, _flag("--label", "TEXT", "This run's name in reports.")] = "",
+    save: Annotated[Path | None, _flag("--save", "FILE", "Write the run as JSON.")] = None,
+    html: Annotated[Path | None, _flag("--html", "FILE", "Write a report with plots.")] = None,
+    compare: Annotated[list[Path] | None, _flag("--compare", "FILE", "A saved run to report. Repeatable.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure any OpenAI-compatible speech server under load."""
     from firstword.capacity.bench import Bench
     from firstword.capacity.loads import Plan
     from firstword.capacity.results import load_run
+    from firstword.capacity.status import Status
     from firstword.capacity.target import Target
 
     _check_paths([text_file, *(compare or [])], [save, html])
@@ -112,7 +108,7 @@ def bench(
     )
     label, model, voice = (os.fsencode(text).decode(errors="replace") for text in (label, model, voice))
     target = Target(url, api_key, model, voice, audio_format, pcm_rate, _fields(body), _headers(header or []))
-    texts, status = _texts(30 if preset else words, text_file), _Status(limit)
+    texts, status = _texts(30 if preset else words, text_file), Status(limit)
     measurement = Bench(target, load, plan, texts, label, status.show_progress, status.show_trial)
     return _report(measurement, saved, save, html, _print_json if as_json else _print_csv if preset else _print_runs)
 
@@ -210,17 +206,13 @@ def _report(
     show: "Callable[[list[Run]], None]",
 ) -> None:
     """The files are opened first, so that a bad path does not cost a run."""
-    from firstword.capacity.bench import Interrupted
     from firstword.capacity.figures import cautions
     from firstword.capacity.report import html_report
 
     with ExitStack() as stack:
         json_file, html_file = (stack.enter_context(open_output(path)) if path else None for path in (save, html))
         if measurement:
-            try:
-                runs = [*runs, measurement.run()]
-            except Interrupted as interruption:
-                runs = [*runs, interruption.run]
+            runs = [*runs, _measure(measurement)]
         if json_file:
             json_file.write(runs[-1].to_json().encode())
         if html_file:
@@ -230,9 +222,26 @@ def _report(
         for note in cautions(runs[-1]):
             print(note, file=sys.stderr)
         if runs[-1].interrupted:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
         if not any(trial.summary.completed for trial in runs[-1].trials):
             raise FirstwordError("No request was answered with speech.")
+
+
+def _measure(measurement: "Bench") -> "Run":
+    """Ctrl-C usually kills the process. Here it goes to asyncio, so that what has been measured is kept."""
+    from firstword.capacity.bench import Interrupted
+
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return measurement.run()
+    except Interrupted as interruption:
+        return interruption.run
+    except KeyboardInterrupt:
+        raise FirstwordError("Interrupted before anything was measured.") from None
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _print_json(runs: "list[Run]") -> None:
@@ -254,34 +263,3 @@ def _print_runs(runs: "list[Run]") -> None:
     ]
     # A saved run may be anyone's, and control characters in it would act on the terminal.
     print("\n\n".join("\n".join("".join(filter(str.isprintable, row)) for row in rows) for rows in blocks), flush=True)
-
-
-class _Status:
-    """On standard error: one line redrawn twice a second on a terminal, or a line every five seconds in a log."""
-
-    def __init__(self, limit_s: float) -> None:
-        self._limit_s, self._live, self._shown_s = limit_s, sys.stderr.isatty(), 0.0
-
-    def show_progress(self, now: "Progress") -> None:
-        if now.elapsed_s - self._shown_s < (0.5 if self._live else 5):
-            return
-        self._shown_s = now.elapsed_s
-        line = (
-            f"{now.elapsed_s:.0f}/{now.duration_s:g} s: {now.completed} done, {now.in_flight} open, {now.late} late,"
-            f" {now.with_gaps} with gaps, {now.refused} refused, {now.errors} errors; {now.load}"
-        )
-        if self._live:
-            # A line that wrapped could not be redrawn. The cursor goes back so that later text starts cleanly.
-            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(f"{line[: width - 1]}\x1b[K", end="\r", file=sys.stderr, flush=True)
-        else:
-            print(line, file=sys.stderr, flush=True)
-
-    def show_trial(self, trial: "Trial") -> None:
-        from firstword.capacity.figures import verdict
-
-        self._shown_s = 0.0
-        if self._live:
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
-        if trial.load.kind in ("listeners", "calls"):
-            print(f"{trial.load} {verdict(trial, self._limit_s)}", file=sys.stderr, flush=True)
