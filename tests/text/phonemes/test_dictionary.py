@@ -113,6 +113,7 @@ def test_a_writers_phonemes_outrank_the_dictionary(load):
         'word,pronunciation\n"Nginx","engine X"\n,\nZoë,/zˈOi/,\n',
         "sep=;\nOur words;\n\nWORD;Say As\nNginx;engine X\nZoë;/zˈOi/\n",
         "Note,Pronunciation,Term\nweb server,engine X,NGINX\n,/zˈOi/,zoë\n",
+        "```csv\nNginx,engine X\nZoë,/zˈOi/\n```\n",
         "Nginx = engine X\nZoë,/zˈOi/\nNginx = engine X\n",
     ],
 )
@@ -144,6 +145,7 @@ def test_an_empty_file_changes_nothing(load):
         ("# format: 2\na = b\n", "line 1, column 11: .* format 1, not 2"),
         ("a = b\nZoë = zo ee".encode("cp1252"), "line 2, column 3: the file is not UTF-8"),
         ("a = b".encode("utf-16"), "line 1, column 1: the file is not UTF-8"),
+        ("a = \x1b[32mb", "line 1, column 5: .* control character"),
         ("a = " + "b" * 3000, "line 1, column 2001: the line is over 2000"),
     ],
 )

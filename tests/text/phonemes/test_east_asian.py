@@ -44,6 +44,7 @@ def test_japanese(text, expected, say):
         ("行走", "ɕi↗ŋʦou↓"),
         ("用iPhone吗?", "jʊ↘ŋ ˈIfˌOn ma?"),
         ("25", "ɚ↘ʂɨ↗u↓"),
+        ("慢慢地走", "ma↘nma↘n tɤ ʦou↓"),
         ("知道", "ꭧɨ→tau↘"),
     ],
 )

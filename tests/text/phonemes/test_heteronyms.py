@@ -5,18 +5,21 @@ import pytest
 SENTENCES = {
     "ɹˈid": """We *read* to the twins at night.|Please *read* it aloud.|*Read* the label first.|Can you *read* this?
         |Did she *read* the note?|I want to *read* more.|It is a good *read*.|Let me *read* that back.
-        |Children *read* faster now.|I'll *read* the last message.|He can write and *read* French.""",
+        |Children *read* faster now.|I'll *read* the last message.|He can write and *read* French.
+        |I *read* that kind of book often.|The teacher had us *read* it.""",
     "ɹˈɛd": """I have *read* it twice.|She *read* the note.|The will was *read* aloud.|I *read* it yesterday.
         |Have you *read* the terms?|I've already *read* that.|Mark it as *read*.|We *read* that book last year.
-        |My father *read* to us.|It hasn't been *read* yet.""",
+        |My father *read* to us.|It hasn't been *read* yet.|He opened the letter and *read* it.
+        |I *read* your email this morning.""",
     "lˈid": """They *lead* the tour.|Take the *lead*.|She is the *lead* singer.|This could *lead* to delays.
         |We have a new *lead*.|All roads *lead* home.|You *lead* weight classes.""",
     "lˈɛd": """The *lead* pipe burst.|It is made of *lead*.|Old paint may contain *lead*.|*Lead* is a soft metal.
-        |Test for *lead* and mercury.|*Lead* poisoning is rare.""",
+        |Test for *lead* and mercury.|*Lead* poisoning is rare.|Exposure to *lead* is harmful.""",
     "lˈɪv": """Where do you *live*?|I *live* in Leeds.|Many people *live* alone.|My parents *live* nearby.
-        |It's a nice place to *live*.|Does your sister *live* here?|Fish *live* in water.|*Live* your life.""",
+        |It's a nice place to *live*.|Does your sister *live* here?|Fish *live* in water.|*Live* your life.
+        |Long *live* the king.""",
     "lˈIv": """The site is *live*.|They play *live* music.|We go *live* at noon.|Talk to a *live* agent.
-        |Watch the game *live* tonight.|*Live* updates follow.|We're *live*!""",
+        |Watch the game *live* tonight.|*Live* updates follow.|We're *live*!|Don't touch *live* wires.""",
     "lˈɪvz": "She *lives* alone.|My uncle *lives* in Rome.|Who *lives* there?",
     "lˈIvz": "It saved many *lives*.|Seat belts save *lives* every day.|Their *lives* changed.",
     "wˈɪnd": "The *wind* is cold.|Expect strong *wind* tonight.|*Wind* speed is low.|It is due to *wind*.",
@@ -26,7 +29,7 @@ SENTENCES = {
     "ɹˈɛkəɹd": """That is a new *record*.|The world *record* fell.|I have no *record* of it.|*Record* numbers came.
         |Check your medical *record* online.|She broke the school *record* last year.""",
     "ɹəkˈɔɹd": """We *record* every call.|*Record* a message.|May I *record* this?|Press one to *record*.
-        |Cameras *record* everything.|Please don't *record* me.""",
+        |Cameras *record* everything.|Please don't *record* me.|You can stream and *record* shows.""",
     "ɹˈɛkəɹdz": "Our *records* show a payment.|Update customer *records* daily.",
     "ɹəkˈɔɹdz": "The app *records* your steps.|She *records* at home.",
     "klˈOz": """*Close* the door.|We *close* at six.|What time does the shop *close*?|The doors *close* soon.
@@ -66,6 +69,13 @@ SENTENCES = {
     "pɹˈOdˌus": "We sell fresh *produce*.",
     "ɪkskjˈuz": "*Excuse* me.",
     "ɪkskjˈus": "That is no *excuse*.",
+    "pˈɜɹfəkt": "That sounds *perfect*.|Practice makes *perfect*.|*Perfect* timing!",
+    "pəɹfˈɛkt": "Let's *perfect* the recipe.",
+    "hˈWs": "We went from house to *house*.|It is the beach *house* my father built.",
+    "hˈWz": "They *house* ten people.",
+    "ɪnkɹˈis": "*Increase* brightness.|Prices *increase* every year.",
+    "ˈɪnkɹˌis": "There was a price *increase* in May.",
+    "pɹˈɑʤˌɛkt": "It is a school *project* this week.",
     "mˈObᵊl": "*Mobile* data is off.",
 }
 CASES = [(sentence.strip(), said) for said, sentences in SENTENCES.items() for sentence in sentences.split("|")]

@@ -18,7 +18,8 @@ _SEPARATORS = "\t=;,"
 _VERSION = re.compile(r"#\s*format\s*[:=]?\s*(\d[\d.]*)[\s,;]*", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _QUOTED_OR_COMMENT = re.compile(r'(?P<comment>^\s*#|^"# |\s#(?:\s|$))|"[^"]*"')
-_NO_ENTRY = re.compile(r'[\s,;"]*|\s*sep=.?\s*', re.IGNORECASE)
+_NO_ENTRY = re.compile(r'[\s,;"]*|\s*sep=.?\s*|```\w*\s*', re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _IPA_ONLY = re.compile("[ˈˌːɹʃʒɪʊʌɑ]")
 _WORD_TITLE = re.compile(r"(word|term|text|written|grapheme|phrase|name|entry|original|spelling|from)s?")
 _SOUND_TITLE = re.compile(
@@ -86,8 +87,9 @@ def _content(path: Path) -> Iterator[tuple[int, str]]:
         text = unicodedata.normalize("NFC", text.replace("\ufeff", ""))
         if len(text) > MAX_LINE_CHARS:
             raise fault(path, line, MAX_LINE_CHARS + 1, f"the line is over {MAX_LINE_CHARS} characters")
-        if "\0" in text:
-            raise fault(path, line, text.index("\0") + 1, "the file is not UTF-8 text; save it as UTF-8")
+        if control := _CONTROL.search(text):
+            problem = f"{control[0]!r} is a control character; save the file as plain UTF-8 text"
+            raise fault(path, line, control.start() + 1, problem)
         if (version := _VERSION.fullmatch(text)) and version[1].removesuffix(".0") != FORMAT_VERSION:
             problem = f"this Firstword reads dictionary format {FORMAT_VERSION}, not {version[1]}"
             raise fault(path, line, version.start(1) + 1, problem)

@@ -18,6 +18,8 @@ with warnings.catch_warnings():
 _for_kokoro = alphabet.replacer(
     {"˥": "→", "˧˥": "↗", "˧˩˧": "↓", "˥˩": "↘", "ɻ\u0329": "ɨ", "ɹ\u0329": "ɨ", "ʈʂ": "ꭧ", "tɕ": "ʨ", "ts": "ʦ"}
 )
+# Standing alone, as in 慢慢地走, this is the particle, and pypinyin gives it as "ground".
+_PARTICLES = {"地": ["de5"]}
 _LOADING = threading.Lock()
 
 
@@ -31,7 +33,7 @@ def _syllables(text: str) -> Iterator[east_asian.Syllable]:
     for word in splitter.cut(text):
         # A character with no reading keeps its place, as one that pinyin_to_ipa rejects.
         readings = lazy_pinyin(word, Style.TONE3, errors=list, neutral_tone_with_five=True)  # type: ignore[arg-type]
-        for index, pinyin in enumerate(readings):
+        for index, pinyin in enumerate(_PARTICLES.get(word, readings)):
             yield 1, _ipa(pinyin), index == 0
 
 

@@ -19,9 +19,10 @@ from firstword.text.phonemes.english.roles import (
 )
 
 _PAST = word_set("yesterday ago earlier was were had said told went came took saw sat thought found felt knew wrote")
+_HABIT = word_set("every each often usually always sometimes daily")
 _METAL_AFTER = word_set(
     "pipe pipes paint poisoning pencil pencils acid exposure levels content weight weights shot bullet bullets "
-    "balloon dust ore oxide crystal apron shielding solder contamination lined roof"
+    "balloon dust ore oxide crystal apron shielding solder contamination lined roof free based"
 )
 _METAL_BEFORE = word_set("contain contains contained containing molten pencil toxic solid")
 _METALS = word_set("mercury arsenic cadmium zinc copper tin iron metal metals poisonous toxic heavy heavier")
@@ -32,7 +33,7 @@ _RIPPED = word_set(
 )
 _BROADCAST = word_set(
     "music stream streams streaming show shows chat agent event events broadcast performance concert data demo "
-    "updates coverage audience video feed wire tv support session recording version band"
+    "updates coverage audience video feed wire wires tv support session recording version band"
 )
 _SHUT_THINGS = word_set(
     "door doors window windows shop shops store stores office offices gate gates bank banks market markets polls "
@@ -45,7 +46,13 @@ _CAREER = word_set("job jobs interview employer cover hiring recruiter")
 # With no other sign, these are likelier to be verbs than nouns.
 _MOSTLY_VERBS = word_set(
     "use combine confine conserve consist construct convert convict dictate digest invite isolate reject refuse "
-    "produce transform revert redirect restart rethink rewrite overlook bombard correlate excuse conduct implement"
+    "produce transform revert redirect restart rethink rewrite overlook bombard correlate excuse conduct implement "
+    "increase decrease insert upload import upgrade reboot refresh replay redial recharge reheat"
+)
+# These are verbs so seldom that only the surest signs count.
+_MOSTLY_NOUNS = word_set(
+    "house perfect subject desert mouth certificate essay entrance buffet warehouse premise prospect merchandise "
+    "appropriate legitimate intimate frequent absent abstract compact"
 )
 # Readings that the lexicons lack, American then British.
 _UNLISTED = {
@@ -74,9 +81,13 @@ def unlisted(word: str, role: Role, *, british: bool) -> str | None:
 
 
 def _by_part_of_speech(place: Place) -> Role:
+    previous, second, _ = place.before()
+    if place[0] in _MOSTLY_NOUNS:
+        is_cued = not previous or roles.by_words_before(place) == "VERB"
+        is_verb = is_cued and (place[1] in OBJECTS or (previous not in ("", "to", "it") and not place.is_last))
+        return "VERB" if is_verb else "DEFAULT"
     if guessed := roles.guess(place):
         return guessed
-    previous, second, _ = place.before()
     if place[0].endswith("ed"):
         return "DEFAULT"
     stem = place[0].removesuffix("s")
@@ -97,22 +108,29 @@ def _read(place: Place) -> Role:
         return "DEFAULT"
     if second in MODALS or (third in MODALS and second in DETERMINERS) or not previous:
         return "DEFAULT"
+    if previous in ("me", "us", "him", "them") or (previous in ("and", "or") and place.near(MODALS | {"to"})):
+        return "DEFAULT"
     if second in HAVE or (third in HAVE and second in DETERMINERS) or previous.endswith("'s"):
         return "VBD"
-    if previous in ("me", "us", "him", "them") or (previous in ("and", "or") and place.near(MODALS | {"to"})):
+    if place[1] in ("more", "receipts", "only", "access") and previous not in SUBJECTS:
         return "DEFAULT"
     # In the present tense, a singular subject would have "reads".
     is_singular = previous in ("he", "she", "it") or (roles.is_content_word(previous) and not roles.is_plural(previous))
     is_recalled = place[-1] in ("already", "just", "once", "recently") or place[1] in ("somewhere", "that")
-    last_time = any(place[step] == "last" and place[step - 1] not in ARTICLES for step in range(-6, 9))
-    return "VBD" if is_singular or is_recalled or last_time or place.near(_PAST) else "DEFAULT"
+    pairs = [(place[step], place[step + 1]) for step in range(-7, 9)]
+    is_dated = ("this", "morning") in pairs or any(word == "last" and before not in ARTICLES for before, word in pairs)
+    if is_singular or is_dated or place.near(_PAST):
+        return "VBD"
+    return "VBD" if (is_recalled or place.has_past_verb()) and not place.near(_HABIT) else "DEFAULT"
 
 
 def _lead(place: Place) -> Role:
     """NOUN stands for the metal."""
+    if place[-1] == "to" and place[-2] in ("exposure", "exposed"):
+        return "NOUN"
     if roles.guess(place) == "VERB" or place[1] == "to":
         return "DEFAULT"
-    if place[1] in _METAL_AFTER or place[-1] in _METAL_BEFORE:
+    if place[1] in _METAL_AFTER or place[-1] in _METAL_BEFORE or place.near(word_set("pencil pencils")):
         return "NOUN"
     if place[-1] in ARTICLES:
         return "DEFAULT"
@@ -127,9 +145,11 @@ def _live(place: Place) -> Role:
         return "DEFAULT"
     if previous in word_set("go goes going went gone broadcast streamed streaming performed played playing"):
         return "DEFAULT"
+    if previous == "long" and place[1] in ARTICLES:
+        return "VERB"
     if guessed:
         return guessed
-    is_shown = place.near(_BROADCAST | {"watch", "listen", "reporting"})
+    is_shown = place.near(_BROADCAST | {"watch", "listen", "reporting", "saw", "see", "seen"})
     follows = place.is_last or place[1] in PREPOSITIONS or place[1] in ("here", "there", "alone", "long", "and")
     return "VERB" if (follows or place[1].endswith("ly")) and not is_shown else "DEFAULT"
 

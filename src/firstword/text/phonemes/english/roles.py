@@ -26,7 +26,8 @@ MODALS = word_set(
 )
 BE = word_set(
     "am is are was were be been being isn't aren't wasn't weren't i'm you're we're they're it's that's he's she's "
-    "seem seems seemed feel feels felt look looks looked stay stays remain remains become becomes became"
+    "seem seems seemed feel feels felt look looks looked stay stays remain remains become becomes became "
+    "sound sounds sounded"
 )
 HAVE = word_set("have has had having haven't hasn't hadn't i've you've we've they've")
 DEGREES = word_set("very so too quite pretty fairly rather extremely as how really most more less")
@@ -44,6 +45,7 @@ _ADJECTIVES = word_set(
 # "To" is a preposition after these, and does not start an infinitive.
 _BEFORE_TO = word_set("due according prior subject thanks related access addition next back compared similar")
 _CLOSED = DETERMINERS | PREPOSITIONS | SUBJECTS | OBJECTS | MODALS | BE | HAVE | CONJUNCTIONS | {"to"}
+_TIMES = word_set("morning afternoon evening day week month year time")
 _REACH = 12
 
 
@@ -62,6 +64,16 @@ class Place:
     def near(self, words: frozenset[str]) -> bool:
         return not words.isdisjoint(self.words[max(self.index - _REACH, 0) : self.index + _REACH])
 
+    def has_past_verb(self) -> bool:
+        """A nearby word ends in -ed, and is not a participle after "is", "have" or "the"."""
+        return any(
+            self[step].endswith("ed")
+            and not self[step].endswith("eed")
+            and len(self[step]) > 4
+            and self[step - 1] not in BE | HAVE | DETERMINERS | PREPOSITIONS
+            for step in range(-8, 9)
+        )
+
     def before(self) -> list[str]:
         """The three words before it, nearest first, leaving out adverbs. "" stands for a mark or the start."""
         found = [self[-step] for step in range(1, 7) if not _is_adverb(self[-step])]
@@ -74,7 +86,7 @@ class Place:
 
 def guess(place: Place) -> Role | None:
     """NOUN, VERB or ADJ, or None where the neighbours do not tell."""
-    return _by_words_before(place) or _by_words_after(place)
+    return by_words_before(place) or _by_words_after(place)
 
 
 def is_content_word(word: str) -> bool:
@@ -90,8 +102,9 @@ def _is_adverb(word: str) -> bool:
     return word in _ADVERBS or (word.endswith("ly") and word not in _NOT_ADVERBS)
 
 
-def _by_words_before(place: Place) -> Role | None:
-    previous, second, _ = place.before()
+def by_words_before(place: Place) -> Role | None:
+    """The surer half of `guess`."""
+    previous, second, third = place.before()
     has_s = place[0].endswith("s") and not place[0].endswith("ss")
     if previous in ("this", "that", "which"):
         is_verb = place[1] in OBJECTS or (previous != "this" and is_content_word(second) and has_s)
@@ -108,6 +121,8 @@ def _by_words_before(place: Place) -> Role | None:
         return "ADJ" if second in BE or second in ("keep", "kept", "find", "found") else "VERB"
     if previous in ("me", "us", "him", "them") and second in _CAUSATIVES:
         return "VERB"
+    if previous in ("and", "or") and third in MODALS and not has_s:
+        return "VERB"
     return "NOUN" if previous.endswith("'s") or previous in HAVE else None
 
 
@@ -116,16 +131,18 @@ def _by_words_after(place: Place) -> Role | None:
     has_s = place[0].endswith("s")
     if place[1] in _VERBS_AFTER_NOUN and place[0] not in ("consist", "consists"):
         return "NOUN"
-    if place[1] in OBJECTS and place[2] not in MODALS:
+    if place[1] in OBJECTS and place[2] not in MODALS and not (previous and place[2] in _TIMES):
         return "VERB"
     if is_plural(previous) and not has_s and previous not in ("sales", "sports", "news", "savings"):
         return "VERB" if second not in SUBJECTS else "NOUN"
     if is_content_word(previous) and not has_s and (second in MODALS or (second in ARTICLES and third in MODALS)):
-        return "VERB" if second not in ("please", "let's") and _opens_question(place, second) else "NOUN"
+        return "VERB" if _opens_question(place, second) else "NOUN"
     return None
 
 
 def _opens_question(place: Place, second: str) -> bool:
     """The modal comes before its subject: "does the shop close", and not "I can see content"."""
-    opener = place[-3] if second in MODALS else place[-4]
+    modal, opener = (place[-2], place[-3]) if second in MODALS else (place[-3], place[-4])
+    if modal in ("please", "let's", "don't"):
+        return False
     return not opener[:1].isalpha() or opener in CONJUNCTIONS or opener == "time"
