@@ -26,7 +26,8 @@ USER 10001
 VOLUME /models
 EXPOSE 8880
 # Failures in the start period do not count, which leaves time for the first download. The first success ends it.
+# The check does not verify a certificate, which is for the server's public name and not for its own loopback.
 HEALTHCHECK --start-period=30m --interval=10s --timeout=5s \
-    CMD ["python", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['FIRSTWORD_PORT'])); c.request('GET', '/health'); raise SystemExit(c.getresponse().status != 200)"]
+    CMD ["python", "-c", "import http.client as h, os, ssl; at = '127.0.0.1', int(os.environ['FIRSTWORD_PORT']); c = h.HTTPSConnection(*at, context=ssl._create_unverified_context()) if os.environ.get('FIRSTWORD_TLS_CERT') else h.HTTPConnection(*at); c.request('GET', '/health'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["firstword"]
 CMD ["serve"]

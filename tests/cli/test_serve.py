@@ -1,15 +1,18 @@
+import json
 import re
-import signal
+import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
+import pytest
 
 from firstword.models.kokoro import kernels
 from firstword.server.listen import listen
 from tests.audio.decoding import duration_s
 
 
-def test_serve_reports_its_kernel_speaks_and_stops_quietly(start, quick_voice):
+def test_serve_reports_its_kernel_speaks_and_logs_each_request(start, quick_voice):
     process = start("serve", "--port", "0", "--max-input-chars", "10", "--aliases", f"host={quick_voice}", text=True)
     log = ""
     while "Ready at" not in log:
@@ -21,7 +24,9 @@ def test_serve_reports_its_kernel_speaks_and_stops_quietly(start, quick_voice):
         assert http.get("/health").status_code == 200
         assert http.post("/v1/audio/speech", json={"input": "Eleven long"}).status_code == 400
     process.terminate()
-    assert (process.stderr.read(), process.wait()) == ("", -signal.SIGTERM)
+    lines = [json.loads(line) for line in process.stderr]
+    assert ([line["outcome"] for line in lines], process.wait()) == (["ok", "invalid"], 0)
+    assert 0 < lines[0]["first_sound_s"] < lines[0]["total_s"]
 
 
 def test_a_taken_port_is_one_line_before_any_model_is_looked_for(run):
@@ -36,3 +41,20 @@ def test_a_damaged_default_voice_is_named(run):
     result = run("serve", "--port", "0", "--voices-dir", ".", "--default-voice", "af_broken")
     assert (result.status, result.err.count("\n")) == (1, 1)
     assert "af_broken.bin" in result.err
+
+
+@pytest.mark.parametrize(
+    ("host", "flags", "warned"),
+    [("0.0.0.0", [], True), ("0.0.0.0", ["--api-key", "a"], False), ("127.0.0.1", [], False)],
+)
+def test_a_public_address_without_a_key_is_warned_of(run, monkeypatch, caplog, host, flags, warned):
+    def bind_only(host, port):
+        bound = socket.socket()
+        bound.bind((host, port))
+        return bound
+
+    # The port is never opened, so that the test exposes nothing.
+    monkeypatch.setattr("firstword.cli.serve.listen", bind_only)
+    monkeypatch.setattr("firstword.server.run.Server", lambda *_: SimpleNamespace(run=lambda _: None, warming=False))
+    assert run("serve", "--host", host, "--port", "0", *flags).status == 0
+    assert ("anyone who can reach" in caplog.text) == warned

@@ -19,6 +19,10 @@ class WatchedStream:
     def audio_s(self):
         return sum(map(len, self.chunks)) / self.rate_hz
 
+    @property
+    def report(self):
+        return self._stream.report
+
     def cancel(self):
         self._stream.cancel()
         self.cancelled.set()

@@ -1,27 +1,52 @@
 """A real server on a loopback port, in a thread of the test process."""
 
+import json
+import socket
 import threading
 from contextlib import contextmanager
 
 import httpx
 
+from firstword.core.keys_file import load_keyring
 from firstword.core.settings import Settings
 from firstword.server.listen import listen, url_of
 from firstword.server.run import Server
+from firstword.server.tls import load_tls
 
 QUICK_VOICE = "en_US-ljspeech-medium"
+SPEECH = "/v1/audio/speech"
 
 
 @contextmanager
-def serving(service, warm=lambda: None):
-    """An HTTP client for the server."""
-    server, listener = Server(service, Settings(), warm), listen("127.0.0.1", 0)
-    url = url_of(listener)
+def serving(service, warm=lambda: None, verify=False, **settings):
+    """An HTTP client for the server, with the server and its thread as attributes."""
+    settings = Settings(**settings)
+    tls = load_tls(settings.tls_cert, settings.tls_key)
+    server, listener = Server(service, settings, warm, load_keyring(settings), tls), listen("127.0.0.1", 0)
+    url = url_of(listener, secure=bool(tls))
     thread = threading.Thread(target=server.run, args=[listener], daemon=True)
     thread.start()
     try:
-        with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+        with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=verify) as client:
+            client.server, client.thread = server, thread
             yield client
     finally:
         server.stop()
         thread.join()
+
+
+def pcm(text, **fields):
+    return {"input": text, "response_format": "pcm", **fields}
+
+
+def connect(http):
+    return socket.create_connection((http.base_url.host, http.base_url.port), timeout=60)
+
+
+def raw_request(body, version="1.1"):
+    data = json.dumps(body)
+    return f"POST {SPEECH} HTTP/{version}\r\nHost: test\r\nContent-Length: {len(data)}\r\n\r\n{data}".encode()
+
+
+def read_to_end(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from firstword.core.errors import FirstwordError, ModelError
+from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.server.listen import listen
 from firstword.server.run import Server
@@ -30,7 +31,7 @@ def test_a_failure_to_warm_up_stops_the_server(engine):
         raise ModelError("model.onnx is damaged")
 
     with listen("127.0.0.1", 0) as listener, pytest.raises(ModelError, match="damaged"):
-        Server(engine, Settings(), warm).run(listener)
+        Server(engine, Settings(), warm, Keyring()).run(listener)
 
 
 def test_a_taken_port_is_named():

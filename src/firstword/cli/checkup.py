@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from firstword.cli.machine import kernel_for, processor_name
+from firstword.cli.machine import processor_name
 from firstword.cli.version import version
 from firstword.core.cores import usable_cores
 from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError
+from firstword.core.keys_file import load_keyring
 from firstword.core.settings import Settings
 from firstword.engine.engine import Engine
 from firstword.models.catalogue import Catalogue
 from firstword.models.kokoro import kernels
 from firstword.models.names import OPENAI_VOICES
+from firstword.server.tls import load_tls
 from firstword.text import phonemes
 
 _EXTRAS = ("ja", "zh")
@@ -53,11 +55,15 @@ def check_up(settings: Settings) -> Report:
             report.extras[language] = False
             report.missing.append(str(error))
     with _noting_faults(report):
+        load_keyring(settings)
+    with _noting_faults(report):
+        load_tls(settings.tls_cert, settings.tls_key)
+    with _noting_faults(report):
         phonemes.warm("en-us")
     with _noting_faults(report):
         _count_voices(settings, report)
     with _noting_faults(report):
-        report.kernel = kernel_for(settings)
+        report.kernel = kernels.choose(settings.kernel)
         _speak(settings, report)
     return report
 

@@ -55,6 +55,18 @@ SERVER_FLAGS = {
     "max_input_chars": _value("N", "The longest text that one request may hold."),
     "warm_voices": _values("VOICE", "A voice to load at start-up and keep loaded."),
     "request_downloads": _switch("Let a request download the voice that it names. On by default."),
+    "first_sound_limit_s": _value("SECONDS", "Refuse a request that would wait longer for room. 2 by default."),
+    "session_idle_s": _value("SECONDS", "How long a silent call keeps its share of the machine. 30 by default."),
+    "max_batch_streams": _value("N", "How many batch requests may be queued. 64 by default."),
+    "api_key": _values("KEY", "Require this key, or another that is given."),
+    "keys_file": _value("FILE", "A TOML file of keys, each with a name, a priority and limits."),
+    "cors_origins": _values("ORIGIN", "Let web pages from this origin, or * for all, call the server."),
+    "tls_cert": _value("FILE", "Serve HTTPS with this PEM certificate chain."),
+    "tls_key": _value("FILE", "The certificate's private key, if it is not in the same file."),
+    "request_timeout_s": _value("SECONDS", "The time allowed for a request's headers, and its body. 30 by default."),
+    "stall_timeout_s": _value("SECONDS", "Drop a client that has stopped reading for this long. 60 by default."),
+    "drain_s": _value("SECONDS", "How long replies in progress get after SIGTERM. 8 by default."),
+    "log_text": _switch("Put the text of requests in the log."),
 } | ENGINE_FLAGS
 
 
@@ -91,4 +103,5 @@ def _settings(given: dict[str, Any]) -> "Settings":
         field = str(first["loc"][0])
         source = f"--{field.replace('_', '-')}" if field in given else f"FIRSTWORD_{field.upper()}"
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InvalidRequestError(f"Bad {source} {first['input']!r}: {cause}.") from error
+        shown = "" if field == "api_key" else f" {first['input']!r}"
+        raise InvalidRequestError(f"Bad {source}{shown}: {cause}.") from error

@@ -51,11 +51,12 @@ def say(
         whole = "" if live else "".join(pieces)
 
         from firstword.cli.render import render, write_subtitles
-        from firstword.core.speech import SpeechOptions
+        from firstword.core.speech import Priority, SpeechOptions
         from firstword.engine.engine import Engine
 
         engine = stack.enter_context(closing(Engine(settings)))
-        options = SpeechOptions(voice=voice, speed=speed, language=language, normalize=normalize)
+        priority: Priority = "batch" if audio_file.seekable() else "interactive"
+        options = SpeechOptions(voice=voice, speed=speed, language=language, normalize=normalize, priority=priority)
         stream = engine.open(options) if live else engine.speak(whole, options)
         fed = feed(pieces, stream) if live else None
         words = stack.enter_context(closing(render(stream, audio_file, audio_format, len(whole))))

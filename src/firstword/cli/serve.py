@@ -1,11 +1,12 @@
 """`firstword serve`: the HTTP server."""
 
 import logging
+import os
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from firstword.cli.flags import SERVER_FLAGS, takes_settings
-from firstword.server.listen import listen, url_of
+from firstword.server.listen import is_loopback, listen, url_of
 
 if TYPE_CHECKING:
     from firstword.core.settings import Settings
@@ -16,12 +17,17 @@ logger = logging.getLogger(__name__)
 @takes_settings(SERVER_FLAGS)
 def serve(settings: "Settings") -> None:
     """Serve OpenAI's speech API."""
+    from firstword.core.keys_file import load_keyring
+    from firstword.server.tls import load_tls
+
+    keyring, tls = load_keyring(settings), load_tls(settings.tls_cert, settings.tls_key)
     with listen(settings.host, settings.port) as listener:
-        from firstword.cli.machine import describe_kernel, kernel_for
+        from firstword.cli.machine import describe_kernel
         from firstword.engine.engine import Engine
+        from firstword.models.kokoro import kernels
         from firstword.server.run import Server
 
-        url, kernel = url_of(listener), kernel_for(settings)
+        url, kernel = url_of(listener, secure=bool(tls)), kernels.choose(settings.kernel)
 
         def warm() -> None:
             engine.warm()
@@ -29,5 +35,11 @@ def serve(settings: "Settings") -> None:
             logger.info("Ready at %s with the default voice %s.", url, engine.default_voice)
 
         with closing(Engine(settings)) as engine:
+            if not (keyring.keys or is_loopback(listener)):
+                logger.warning("Warning: anyone who can reach %s can use it. Set --api-key or --keys-file.", url)
             logger.info("Warming up. %s/health answers 503 until that is done.", url)
-            Server(engine, settings, warm).run(listener)
+            server = Server(engine, settings, warm, keyring, tls)
+            server.run(listener)
+            if server.warming:
+                # A download or a model's loading cannot be interrupted, and an orderly exit would wait for it.
+                os._exit(0)

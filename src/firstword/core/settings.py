@@ -1,21 +1,44 @@
 """What an operator can set. Each field is also a FIRSTWORD_* variable."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from firstword.core.keys import SECRET_RULE, is_secret
+
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="FIRSTWORD_", env_ignore_empty=True, extra="forbid", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="FIRSTWORD_", env_ignore_empty=True, extra="forbid", frozen=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     """The address that the server listens on."""
     port: int = Field(default=8880, ge=0, le=65535)
     max_input_chars: int = Field(default=100_000, ge=1)
     """The longest text that the server takes in one request."""
+    api_key: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    """Keys without limits. As text, with commas between them."""
+    keys_file: Path | None = None
+    """Keys with names, priorities and limits."""
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    """The web origins whose pages may read replies, or `*`."""
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    request_timeout_s: float = Field(default=30.0, gt=0, le=3600)
+    """How long a client may take over a request's headers, and again over its body."""
+    stall_timeout_s: float = Field(default=60.0, gt=0, le=86400)
+    """How long a client may read nothing, once it has had the time to play what it was sent."""
+    drain_s: float = Field(default=8.0, ge=0, le=86400)
+    """How long replies in progress get after a signal. Docker kills a container ten seconds after asking it to stop."""
+    log_text: bool = False
+    """Put requests' text, and error messages that may quote it, in the log."""
 
     models_dir: Path | None = None
     """Where downloads are kept. The Hugging Face cache by default."""
@@ -39,6 +62,13 @@ class Settings(BaseSettings):
     flush_after_s: float = Field(default=0.5, gt=0, le=3600)
     """Speak an unfinished sentence once its sender has been silent for this long."""
 
+    first_sound_limit_s: float = Field(default=2.0, gt=0, le=600)
+    """How long a request may wait for room. One that would wait longer is refused at once."""
+    session_idle_s: float = Field(default=30.0, gt=0, le=3600)
+    """How long a silent call keeps its share of the machine."""
+    max_batch_streams: int = Field(default=64, ge=1)
+    """How many batch requests may be queued."""
+
     kernel: str = "auto"
     """Kokoro's processor path."""
     exact: bool = False
@@ -46,7 +76,7 @@ class Settings(BaseSettings):
     threads: int | None = Field(default=None, ge=1, le=256)
     """Threads for inference. By default, the cores that the process may use."""
 
-    @field_validator("models_dir", "voices_dir", "dictionary")
+    @field_validator("models_dir", "voices_dir", "dictionary", "keys_file", "tls_cert", "tls_key")
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()
@@ -55,6 +85,29 @@ class Settings(BaseSettings):
     @classmethod
     def _split_names(cls, value: object) -> object:
         return _items(value, json_opener="[")
+
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _split_keys(cls, value: object) -> object:
+        texts = value if isinstance(value, list | tuple) else [value]
+        plain = [text.get_secret_value() if isinstance(text, SecretStr) else str(text) for text in texts]
+        # An empty one is an error: `--api-key "$UNSET"` must not leave the server open.
+        secrets = [secret.strip() for text in plain for secret in text.strip().removesuffix(",").split(",")]
+        if not all(map(is_secret, secrets)):
+            raise ValueError(SECRET_RULE)
+        return secrets
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, value: object) -> object:
+        items = _items(value, json_opener="[")
+        if not isinstance(items, list):
+            return items
+        # As browsers send them, since they are compared as text.
+        origins = [str(item).lower().removesuffix("/") for item in items]
+        if not all(map(_ORIGIN.fullmatch, origins)):
+            raise ValueError("write an origin as https://host or https://host:port, with no path, or give * for all")
+        return origins
 
     @field_validator("aliases", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
-"""Reading a request's JSON body, within a limit."""
+"""Reading a request's JSON body, within limits of size and time."""
 
+import asyncio
 from codecs import BOM_UTF8
 from typing import Annotated, TypeVar
 
@@ -8,7 +9,8 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationEr
 from starlette.requests import ClientDisconnect
 
 from firstword.core.errors import InvalidRequestError
-from firstword.protocols.errors import TooLargeError
+from firstword.core.settings import Settings
+from firstword.protocols.errors import TooLargeError, TooSlowError
 
 _BYTES_PER_CHAR = len(r"\ud83d\ude00")
 """The longest way in which JSON can spell one character."""
@@ -33,9 +35,13 @@ class Body(BaseModel):
 BodyT = TypeVar("BodyT", bound=Body)
 
 
-async def read_body(request: Request, shape: type[BodyT], max_input_chars: int) -> BodyT:
+async def read_body(request: Request, shape: type[BodyT], settings: Settings) -> BodyT:
     """The body is JSON whatever its Content-Type, since `curl -d` labels it as a form."""
-    data = await _read_within(request, max_input_chars * _BYTES_PER_CHAR + _OTHER_FIELDS_BYTES)
+    try:
+        async with asyncio.timeout(settings.request_timeout_s):
+            data = await _read_within(request, settings.max_input_chars * _BYTES_PER_CHAR + _OTHER_FIELDS_BYTES)
+    except TimeoutError:
+        raise TooSlowError(f"The request body did not arrive within {settings.request_timeout_s:g} s.") from None
     try:
         return shape.model_validate_json(data.removeprefix(BOM_UTF8))
     except ValidationError as error:

@@ -1,14 +1,15 @@
 """Every failure as a status and a body in OpenAI's shape."""
 
-import logging
+import math
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from firstword.core.errors import FirstwordError, InvalidRequestError
-
-logger = logging.getLogger(__name__)
+from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError
+from firstword.core.keys import UnauthorizedError
+from firstword.core.visit import Visit
+from firstword.protocols.access import visit_of
 
 MAX_MESSAGE_CHARS = 1000
 """Messages quote the request, which may be far longer than anyone would read."""
@@ -22,6 +23,31 @@ class UnknownModelError(InvalidRequestError):
     """OpenAI gives this a status and a code of its own."""
 
 
+class TooSlowError(InvalidRequestError):
+    """A request's body did not arrive in time."""
+
+
+class DrainingError(BusyError):
+    def __init__(self) -> None:
+        super().__init__("The server is shutting down.", reason="draining", retry_after_s=1)
+
+
+def conclude(visit: Visit, error: BaseException) -> None:
+    """Record the outcome that an error stands for."""
+    # Starlette wraps an error that has a handler but comes after the headers.
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, FirstwordError):
+        error = error.__cause__
+    match error:
+        case BusyError():
+            visit.conclude("refused", error, error.reason)
+        case UnauthorizedError():
+            visit.conclude("unauthorized", error)
+        case InvalidRequestError() | HTTPException():
+            visit.conclude("invalid", error)
+        case _:
+            visit.conclude("failed", error)
+
+
 def handle_errors(app: FastAPI) -> None:
     """Once a reply has begun, Starlette raises the error instead, and the server then cuts the connection."""
     for error_type in (FirstwordError, HTTPException, Exception):
@@ -29,7 +55,18 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, error: Exception) -> JSONResponse:
+    conclude(visit_of(request), error)
     match error:
+        case DrainingError():
+            return _response(503, str(error), code="draining", headers={"retry-after": "1", "connection": "close"})
+        case BusyError():
+            wait = {"retry-after": str(max(1, math.ceil(error.retry_after_s)))}
+            return _response(429, str(error), code="rate_limit_exceeded", headers=wait)
+        case UnauthorizedError():
+            message = f"{error} Send one as `Authorization: Bearer KEY`."
+            return _response(401, message, code="invalid_api_key", headers={"www-authenticate": "Bearer"})
+        case TooSlowError():
+            return _response(408, str(error), headers={"connection": "close"})
         case UnknownModelError():
             return _response(404, str(error), param=error.param, code="model_not_found")
         case TooLargeError():
@@ -40,12 +77,10 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             message = f"{error.detail}: {request.method} {request.url.path}"
             return _response(error.status_code, message, headers=dict(error.headers or {}))
         case FirstwordError():
-            logger.error("%s", error)
             # A missing or damaged file needs the operator, so the SDK's retries would only delay the news.
             return _response(503, str(error), code="model_unavailable", headers={"x-should-retry": "false"})
         case _:
-            # Starlette raises the error again for the log, on which uvicorn closes the connection.
-            return _response(500, "The server failed. Its log has the cause.", headers={"connection": "close"})
+            return _response(500, "The server failed. Its log has the cause.")
 
 
 def _response(
@@ -59,7 +94,7 @@ def _response(
     if len(message) > MAX_MESSAGE_CHARS:
         # The end stays, as that is where a message says what to do.
         message = f"{message[: MAX_MESSAGE_CHARS // 2]}…{message[1 - MAX_MESSAGE_CHARS // 2 :]}"
-    error_type = "invalid_request_error" if status < 500 else "server_error"
+    error_type = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
     return JSONResponse(
         {"error": {"message": message, "type": error_type, "param": param, "code": code}}, status, headers
     )

@@ -4,7 +4,10 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from firstword.audio.formats import PCM_RATE_HZ, Format
-from firstword.core.speech import SpeechOptions, SpeechService
+from firstword.core.gate import Gate
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechOptions
+from firstword.protocols.access import enter, session_of
 from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
 from firstword.protocols.replies import FileReply
 
@@ -20,22 +23,26 @@ class PhonemesBody(Body):
     voice: VoiceName = ""
 
 
-def kokoro_fastapi_routes(service: SpeechService, max_input_chars: int) -> APIRouter:
+def kokoro_fastapi_routes(gate: Gate, settings: Settings) -> APIRouter:
     router = APIRouter(prefix="/dev")
 
     @router.post("/phonemize")
     async def phonemize(request: Request) -> dict[str, object]:
-        body = await read_body(request, PhonemizeBody, max_input_chars)
-        check_text(body.text, "text", max_input_chars)
+        guest = enter(gate, request)
+        body = await read_body(request, PhonemizeBody, settings)
+        check_text(body.text, "text", settings.max_input_chars)
         options = SpeechOptions(voice=body.voice or None, language=body.language or None)
-        reading = await run_in_threadpool(service.read, body.text, options)
+        reading = await run_in_threadpool(guest.read, body.text, options)
         return {"phonemes": reading.phonemes, "tokens": reading.tokens, "spoken": reading.spoken}
 
     @router.post("/generate_from_phonemes")
     async def generate_from_phonemes(request: Request) -> Response:
-        body = await read_body(request, PhonemesBody, max_input_chars)
-        check_text(body.phonemes, "phonemes", max_input_chars)
-        stream = await run_in_threadpool(service.speak_phonemes, body.phonemes, SpeechOptions(voice=body.voice or None))
+        guest, session = enter(gate, request), session_of(request)
+        body = await read_body(request, PhonemesBody, settings)
+        check_text(body.phonemes, "phonemes", settings.max_input_chars)
+        priority = guest.key.priority_for(None, whole_file=True)
+        options = SpeechOptions(voice=body.voice or None, priority=priority, session=session, refusable=True)
+        stream = await run_in_threadpool(guest.speak_phonemes, body.phonemes, options)
         return FileReply(stream, Format.WAV, PCM_RATE_HZ)
 
     return router

@@ -12,7 +12,10 @@ from starlette.concurrency import run_in_threadpool
 
 from firstword.audio.formats import Format
 from firstword.core.errors import InvalidRequestError
-from firstword.core.speech import MAX_SPEED, MIN_SPEED, SpeechOptions, SpeechService, SpeechStream
+from firstword.core.gate import Gate, Guest
+from firstword.core.settings import Settings
+from firstword.core.speech import MAX_SPEED, MIN_SPEED, Priority, SpeechOptions, SpeechStream
+from firstword.protocols.access import enter, session_of
 from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
 from firstword.protocols.errors import UnknownModelError
 from firstword.protocols.replies import FileReply, LiveReply
@@ -36,6 +39,7 @@ class SpeechBody(Body):
     speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED, allow_inf_nan=False)] = 1.0
     stream_format: Literal["audio", "sse"] = "audio"
     stream: bool = True
+    priority: Priority | None = None
     lang_code: Name = ""
     normalization_options: NormalizationOptions = NormalizationOptions()
 
@@ -62,23 +66,27 @@ class EventReply(LiveReply):
 
 
 def openai_routes(
-    service: SpeechService, max_input_chars: int, foresee_unread: Callable[[str, SpeechOptions], list[str]]
+    gate: Gate, settings: Settings, foresee_unread: Callable[[str, SpeechOptions], list[str]]
 ) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    def start(body: SpeechBody) -> Response:
+    def start(guest: Guest, body: SpeechBody, session: str | None) -> Response:
+        whole_file = body.stream_format == "audio" and not body.stream
         options = SpeechOptions(
             voice=body.voice or None,
             speed=body.speed,
             language=body.lang_code or None,
             normalize=body.normalization_options.normalize,
+            priority=guest.key.priority_for(body.priority, whole_file=whole_file),
+            session=session,
+            refusable=True,
         )
         try:
-            stream = service.speak(body.input, options)
+            stream = guest.speak(body.input, options)
         except InvalidRequestError as error:
             error.param = _FIELD_NAMES.get(error.param, error.param)
             raise
-        if body.stream_format == "audio" and not body.stream:
+        if whole_file:
             return FileReply(stream, body.response_format)
         if body.stream_format == "sse":
             reply: LiveReply = EventReply(stream, body.response_format, len(body.input))
@@ -90,15 +98,17 @@ def openai_routes(
 
     @router.post("/audio/speech")
     async def speech(request: Request) -> Response:
-        body = await read_body(request, SpeechBody, max_input_chars)
+        guest, session = enter(gate, request), session_of(request)
+        body = await read_body(request, SpeechBody, settings)
         _check_model(body.model)
-        check_text(body.input, "input", max_input_chars)
+        check_text(body.input, "input", settings.max_input_chars)
         # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
-        return await run_in_threadpool(start, body)
+        return await run_in_threadpool(start, guest, body, session)
 
+    # The listings need no key, since Open WebUI sends none to them.
     @router.get("/audio/voices")
     def voices() -> dict[str, object]:
-        return {"voices": [{"id": voice.name, **vars(voice)} for voice in service.voices()]}
+        return {"voices": [{"id": voice.name, **vars(voice)} for voice in gate.service.voices()]}
 
     @router.get("/models")
     async def models() -> dict[str, object]:

@@ -5,18 +5,21 @@ from collections.abc import AsyncIterator
 from tempfile import SpooledTemporaryFile
 
 from fastapi import Response
+from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from firstword.audio.encode import Encoder, LiveEncoder
 from firstword.audio.formats import PCM_RATE_HZ, Format
 from firstword.core.speech import Samples, SpeechStream
+from firstword.protocols.access import visit_of
 from firstword.protocols.errors import TooLargeError
 from firstword.protocols.unread import Unread
 
 SLICE_S = 0.5
 """Audio is encoded and sent this much at a time, so that the start of a long phrase does not wait for its end."""
 MAX_FILE_BYTES = 1 << 30
-_BLOCK_BYTES = 1 << 20
+_IN_MEMORY_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 16
 
 
 class SpeechReply(Response):
@@ -32,6 +35,7 @@ class SpeechReply(Response):
         self.unread = Unread()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._visit = visit_of(HTTPConnection(scope))
         watcher = asyncio.create_task(self._cancel_on_disconnect(receive))
         try:
             await self._send(send)
@@ -50,6 +54,8 @@ class SpeechReply(Response):
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         await send({"type": "http.response.body", "body": first, "more_body": True})
         async for data in body:
+            if self._visit.outcome:  # The client has gone, and a file may have a gigabyte still to read.
+                return
             await send({"type": "http.response.body", "body": data, "more_body": True})
         await send({"type": "http.response.body"})
 
@@ -77,6 +83,7 @@ class LiveReply(SpeechReply):
         async for samples in self._samples():
             for start in range(0, len(samples), step):
                 piece = samples[start : start + step]
+                self._visit.sending(len(piece) / from_hz)
                 if data := encoder.encode(piece) if inline else await asyncio.to_thread(encoder.encode, piece):
                     yield data
         if data := await asyncio.to_thread(encoder.finish):
@@ -87,14 +94,18 @@ class FileReply(SpeechReply):
     """A whole file, with its true sizes and a Content-Length. A long one waits on disk, not in memory."""
 
     async def _body(self) -> AsyncIterator[bytes]:
-        with SpooledTemporaryFile(_BLOCK_BYTES) as file:
+        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
+            audio_s = 0.0
             with await asyncio.to_thread(Encoder, file, self._format, self._stream.rate_hz, self._rate_hz) as encoder:
                 async for samples in self._samples():
                     await asyncio.to_thread(encoder.write, samples)
+                    audio_s += len(samples) / self._stream.rate_hz
                     if file.tell() > MAX_FILE_BYTES:
                         message = f"The audio is past the limit of {MAX_FILE_BYTES:,} bytes for a file. Stream it."
                         raise TooLargeError(message, param="stream")
-            self.headers["content-length"] = str(file.seek(0, 2))
+            size_bytes = file.seek(0, 2)
+            self.headers["content-length"] = str(size_bytes)
             file.seek(0)
             while data := await asyncio.to_thread(file.read, _BLOCK_BYTES):
+                self._visit.sending(audio_s * len(data) / size_bytes)
                 yield data

@@ -1,50 +1,84 @@
 """The web application: the protocols joined to a speech service."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from functools import partial
 
 import numpy as np
-from fastapi import Depends, FastAPI
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from prometheus_client.exposition import choose_encoder
 from starlette.concurrency import run_in_threadpool
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from firstword.audio.encode import LiveEncoder
 from firstword.audio.formats import PCM_RATE_HZ, Format
+from firstword.core.gate import Gate
+from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
-from firstword.protocols.errors import handle_errors
+from firstword.protocols import unread
+from firstword.protocols.access import enter
+from firstword.protocols.errors import DrainingError, handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
 from firstword.protocols.openai import openai_routes
+from firstword.protocols.sessions import session_routes
 from firstword.server.foresight import foresee_unread
+from firstword.server.ledger import Ledger
+from firstword.server.metrics import Metrics
 
 
-def create_app(service: SpeechService, settings: Settings, warmed: Future[None]) -> FastAPI:
-    """`warmed` completes when the service is ready. Until then `/health` says 503, and other requests wait."""
+def create_app(
+    service: SpeechService, settings: Settings, keyring: Keyring, warmed: Future[None], draining: threading.Event
+) -> ASGIApp:
+    """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
     handle_errors(app)
+    metrics = Metrics(lambda: service.load())
+    gate = Gate(service, keyring, metrics.stream_ended)
 
-    async def wait_until_warm() -> None:
+    async def wait_until_open() -> None:
+        if draining.is_set():
+            raise DrainingError
         if not warmed.done():
             await asyncio.wrap_future(warmed)
         warmed.result()
 
     for routes in (
-        openai_routes(service, settings.max_input_chars, partial(foresee_unread, service)),
-        kokoro_fastapi_routes(service, settings.max_input_chars),
+        openai_routes(gate, settings, partial(foresee_unread, service)),
+        kokoro_fastapi_routes(gate, settings),
+        session_routes(gate),
     ):
-        app.include_router(routes, dependencies=[Depends(wait_until_warm)])
+        app.include_router(routes, dependencies=[Depends(wait_until_open)])
 
     @app.get("/health")
     @app.head("/health")
     async def health() -> JSONResponse:
+        if draining.is_set():
+            return JSONResponse({"status": "draining"}, 503, {"connection": "close"})
         if warmed.done() and not warmed.exception():
             return JSONResponse({"status": "healthy"})
         return JSONResponse({"status": "starting"}, 503, {"retry-after": "1"})
 
-    return app
+    @app.get("/metrics")
+    async def scrape(request: Request) -> Response:
+        enter(gate, request)
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(metrics.registry), media_type=media_type)
+
+    return Ledger(_with_cors(app, settings.cors_origins), metrics, log_text=settings.log_text)
+
+
+def _with_cors(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
+    """Around the whole application, so that a page can read a 500 too."""
+    if not origins:
+        return app
+    exposed = ["retry-after", "x-request-id", "x-should-retry", unread.HEADER]
+    return CORSMiddleware(app, origins, ["GET", "POST", "DELETE"], allow_headers=["*"], expose_headers=exposed)
 
 
 @asynccontextmanager

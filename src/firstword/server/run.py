@@ -1,38 +1,60 @@
-"""Running the application on uvicorn while the engine warms up."""
+"""Running the application on uvicorn, from warming up to draining."""
 
+import logging
 import socket
+import ssl
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
+from types import FrameType
 
 import uvicorn
 
+from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
 from firstword.server.app import create_app
+from firstword.server.connection import Connection
 
-SHUTDOWN_GRACE_S = 8
-"""How long replies in progress get after a signal. Docker kills a container ten seconds after asking it to stop."""
+logger = logging.getLogger(__name__)
 
 
 class Server:
     """Answers `/health` from the first moment, so that a long first download does not look like a hang."""
 
-    def __init__(self, service: SpeechService, settings: Settings, warm: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        service: SpeechService,
+        settings: Settings,
+        warm: Callable[[], None],
+        keyring: Keyring,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         self._warm = warm
         self._warmed: Future[None] = Future()
+        draining = threading.Event()
         config = uvicorn.Config(
-            create_app(service, settings, self._warmed),
+            create_app(service, settings, keyring, self._warmed, draining),
+            http=partial(Connection, settings),  # type: ignore[arg-type]
+            loop="asyncio",
             log_config=None,
             log_level="warning",
             access_log=False,
             server_header=False,
-            timeout_graceful_shutdown=SHUTDOWN_GRACE_S,
+            timeout_graceful_shutdown=1,
         )
-        self._uvicorn = uvicorn.Server(config)
+        config.load()
+        config.ssl = tls
+        self._uvicorn = _DrainingServer(config, settings.drain_s, draining)
+
+    @property
+    def warming(self) -> bool:
+        return not self._warmed.done()
 
     def run(self, listener: socket.socket) -> None:
-        """Serve until a signal or `stop`. If warming up fails, stop and raise its error."""
+        """Serve until a signal or `stop`, then drain. If warming up fails, stop and raise its error."""
         # A running future cannot be cancelled by one of the requests that wait for it.
         self._warmed.set_running_or_notify_cancel()
         threading.Thread(target=self._warm_up, name="firstword-warm-up", daemon=True).start()
@@ -41,7 +63,8 @@ class Server:
             self._warmed.result()
 
     def stop(self) -> None:
-        self._uvicorn.should_exit = True
+        """Begin to drain. A second call ends the grace."""
+        self._uvicorn.drain()
 
     def _warm_up(self) -> None:
         try:
@@ -51,3 +74,35 @@ class Server:
             self.stop()
         else:
             self._warmed.set_result(None)
+
+
+class _DrainingServer(uvicorn.Server):
+    """uvicorn's own way is to close the port at once, and afterwards to die of the signal."""
+
+    def __init__(self, config: uvicorn.Config, grace_s: float, draining: threading.Event) -> None:
+        super().__init__(config)
+        self._grace_s, self._draining = grace_s, draining
+        self._deadline_s: float | None = None
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.drain()
+
+    def drain(self) -> None:
+        first = self._deadline_s is None
+        self._deadline_s = time.monotonic() + (self._grace_s if first else 0)
+        if first:
+            self._draining.set()
+
+    async def on_tick(self, counter: int) -> bool:
+        await super().on_tick(counter)
+        if self._deadline_s is None:
+            return False
+        connections = [each for each in self.server_state.connections if isinstance(each, Connection)]
+        busy = sum(connection.busy for connection in connections)
+        if busy and time.monotonic() < self._deadline_s:
+            return False
+        if busy:
+            logger.warning("The grace for draining is over. Connections cut: %d.", busy)
+        for connection in connections:
+            connection.cut("shutdown")
+        return True

@@ -1,0 +1,66 @@
+"""API keys: who may call, and on what terms."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from firstword.core.errors import FirstwordError
+from firstword.core.speech import Priority
+
+SECRET_RULE = "a key is 1 to 512 ASCII letters, digits or marks, with no spaces"
+_SECRET = re.compile(r"[!-~]{1,512}")
+
+
+class UnauthorizedError(FirstwordError):
+    """The caller gave no key, or a wrong one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    """A key's terms. The secret is not here, so nothing that prints a Key can leak it."""
+
+    name: str
+    priority: Priority | None = None
+    max_streams: int | None = None
+    chars_per_minute: int | None = None
+
+    def priority_for(self, asked: Priority | None, *, whole_file: bool) -> Priority:
+        """Either the key or the request can give way. Failing that, a file is batch unless one says otherwise."""
+        if "batch" in (asked, self.priority):
+            return "batch"
+        return asked or self.priority or ("batch" if whole_file else "interactive")
+
+
+ANYONE = Key(name="")
+"""Every caller of a server that has no keys."""
+
+
+class Keyring:
+    def __init__(self, keys: Iterable[tuple[str, Key]] = ()) -> None:
+        self._digests = [(_digest(secret), key) for secret, key in keys]
+
+    @property
+    def keys(self) -> list[Key]:
+        return [key for _, key in self._digests]
+
+    def find(self, secret: str | None) -> Key:
+        """Digests all have one length and all are compared, so the time taken says nothing about any key."""
+        if not self._digests:
+            return ANYONE
+        if not secret:
+            raise UnauthorizedError("This server needs an API key, and the request has none.")
+        given = _digest(secret)
+        if matches := [key for digest, key in self._digests if hmac.compare_digest(digest, given)]:
+            return matches[0]
+        raise UnauthorizedError("The API key is not one of this server's.")
+
+
+def is_secret(text: object) -> bool:
+    """Whether every client could send this in a header."""
+    return isinstance(text, str) and bool(_SECRET.fullmatch(text))
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).digest()

@@ -1,0 +1,103 @@
+"""Reading the keys that the settings name. No message quotes the file, since any part of it may be a secret."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from firstword.core.errors import FirstwordError
+from firstword.core.keys import SECRET_RULE, Key, Keyring, is_secret
+from firstword.core.settings import Settings
+
+VERSION = 1
+MAX_FILE_BYTES = 1 << 20
+_LIMITS = ("max_streams", "chars_per_minute")
+_FIELDS = ("name", "key", "priority", *_LIMITS)
+_TABLE = re.compile(r"\s*\[\[\s*keys\s*\]\]")
+_POSITION = re.compile(r"\((at line \d+, column \d+|at end of document)\)$")
+
+
+def load_keyring(settings: Settings) -> Keyring:
+    secrets = dict.fromkeys(secret.get_secret_value() for secret in settings.api_key)
+    keys = {secret: Key(name=f"api-key-{number}") for number, secret in enumerate(secrets, 1)}
+    if path := settings.keys_file:
+        try:
+            _add_keys(_read(path), keys)
+        except ValueError as error:
+            raise FirstwordError(f"Bad keys file {path}: {error}.") from None
+    return Keyring(keys.items())
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8 text. Save it as UTF-8") from None
+
+
+def _add_keys(text: str, keys: dict[str, Key]) -> None:
+    entries = _entries(text)
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if _TABLE.match(line)]
+    names = {key.name for key in keys.values()}
+    for index, entry in enumerate(entries):
+        try:
+            key = _key(entry)
+            if entry["key"] in keys:
+                raise ValueError("the same key is given earlier, or by --api-key")
+            if key.name in names:
+                raise ValueError("an earlier key has the same name")
+        except ValueError as error:
+            line = f" (line {lines[index]})" if len(lines) == len(entries) else ""
+            raise ValueError(f"entry {index + 1}{line}: {error}") from None
+        keys[entry["key"]] = key
+        names.add(key.name)
+    if names & keys.keys():
+        raise ValueError("a name is the same as a key, and names are logged")
+
+
+def _entries(text: str) -> list[dict[str, Any]]:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        where = f" {found[1]}" if (found := _POSITION.search(str(error))) else ""
+        raise ValueError(f"it is not valid TOML{where}. Text needs quotes, and a field may appear once") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    version, entries = document.pop("version", None), document.pop("keys", None)
+    if type(version) is not int:
+        raise ValueError(f"it must begin with `version = {VERSION}`")
+    if version != VERSION:
+        raise ValueError(f"it is version {version}, and this Firstword reads version {VERSION}")
+    if not (entries and isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise ValueError("it has no keys. Begin each with a line `[[keys]]`")
+    if document:
+        raise ValueError("it may hold only `version` and `[[keys]]` entries")
+    return entries
+
+
+def _key(entry: dict[str, Any]) -> Key:
+    for field in entry:
+        if field not in _FIELDS:
+            nearest = difflib.get_close_matches(field.lower(), _FIELDS, 1)
+            hint = f"Did you mean {nearest[0]}?" if nearest else ""
+            raise ValueError(" ".join(f"it has an unknown field. {hint} The fields are {', '.join(_FIELDS)}".split()))
+    name = entry.get("name")
+    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= 64):
+        raise ValueError("it needs a `name` of 1 to 64 characters")
+    if not is_secret(entry.get("key")):
+        raise ValueError(f"it needs a `key` in quotes: {SECRET_RULE}")
+    if entry.get("priority") not in (None, "interactive", "batch"):
+        raise ValueError('`priority` must be "interactive" or "batch"')
+    for field in _LIMITS:
+        if field in entry and (type(entry[field]) is not int or entry[field] < 1):
+            raise ValueError(f"`{field}` must be a whole number from 1 up, or be left out for no limit")
+    return Key(**{field: value for field, value in entry.items() if field != "key"})
