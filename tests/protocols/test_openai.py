@@ -136,7 +136,9 @@ def test_text_with_nothing_to_say_is_a_short_silence(sdk, audio_format):
 def test_the_fields_reach_the_engine(sdk, watched):
     extra = {"lang_code": "b", "normalization_options": {"normalize": False, "url_normalization": True}}
     speak(sdk, "Hi.", {"id": f" {QUICK_VOICE} "}, speed=1.25, instructions="Cheerfully.", extra_body=extra)
-    assert watched.options == SpeechOptions(voice=QUICK_VOICE, speed=1.25, language="b", normalize=False)
+    assert watched.options == SpeechOptions(
+        voice=QUICK_VOICE, speed=1.25, language="b", normalize=False, refusable=True
+    )
 
 
 def test_nulls_unknown_fields_a_byte_order_mark_and_any_content_type_are_taken(http, watched):
@@ -144,7 +146,7 @@ def test_nulls_unknown_fields_a_byte_order_mark_and_any_content_type_are_taken(h
     body = {"input": "Hi.", "voice": QUICK_VOICE, "normalization_options": {"normalize": None}, "new": [1], **nulls}
     reply = http.post("/v1/audio/speech?api-version=1", content=json.dumps(body).encode("utf-8-sig"))
     assert duration_s(reply.content, "mp3") > 0.2
-    assert watched.options == SpeechOptions(voice=QUICK_VOICE)
+    assert watched.options == SpeechOptions(voice=QUICK_VOICE, refusable=True)
 
 
 @pytest.mark.parametrize("voice", OPENAI_VOICES.split())
