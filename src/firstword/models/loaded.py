@@ -15,7 +15,7 @@ from firstword.text.tokens import Token
 class LoadedVoice:
     voice: Voice
     model_name: str
-    """The same for all voices that share their weights."""
+    """The same for all voices whose work costs the same."""
     language: str
     """What text is read as, which a request can set apart from the voice's own language."""
     espeak_voice: str | None = None

@@ -60,7 +60,8 @@ class Loader:
         ]
         _, tokenizer, model = (self._files.path(location, download=download) for location in recipe.first.needs)
         kokoro = self._kokoro.get(model, lambda: self._load_kokoro(model, tokenizer, recipe.first.name))
-        return LoadedVoice(voice=kokoro.voice(parts, language), model_name="kokoro", language=language)
+        voice = kokoro.voice(parts, language)
+        return LoadedVoice(voice=voice, model_name="kokoro" if voice.predicted else "kokoro-exact", language=language)
 
     def _load_kokoro(self, model: Path, tokenizer: Path, voice: str) -> "Kokoro":
         from firstword.models.kokoro.model import Kokoro

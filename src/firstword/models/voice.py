@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from firstword.core.speech import Samples
+
+Cores = NDArray[np.int32]
+"""One number: the cores that a stream may use now. It is changed while a step runs, and 0 pauses the step."""
+
+
+def cores_of(count: int) -> Cores:
+    return np.array([count], np.int32)
 
 
 class Utterance(Protocol):
@@ -43,8 +53,12 @@ class Voice(Protocol):
     @property
     def max_phonemes(self) -> int: ...
 
+    @property
+    def pausable(self) -> bool:
+        """Its utterances obey their `cores`."""
+
     def ids(self, phonemes: str) -> list[int]:
         """The model's id for each character. A character that it lacks raises InvalidRequestError."""
 
-    def utter(self, phonemes: str, speed: float) -> Utterance:
+    def utter(self, phonemes: str, speed: float, cores: Cores) -> Utterance:
         """Do the work that needs the whole phrase."""

@@ -15,6 +15,7 @@ from firstword.core.speech import Samples
 from firstword.models.piper.config import END, PAD, START, PiperConfig
 from firstword.models.piper.graph import SPEED, Halves, cut
 from firstword.models.piper.utterance import PiperUtterance, Rendering
+from firstword.models.voice import Cores
 
 MAX_PHONEMES = 400
 """The model has no limit of its own, but its attention grows with the square of the length."""
@@ -92,6 +93,7 @@ class PiperVoice:
     speaker_id: int
     language: str
     model = "piper"
+    pausable = False
     max_phonemes = MAX_PHONEMES
 
     @property
@@ -104,7 +106,7 @@ class PiperVoice:
         except KeyError as error:
             raise InvalidRequestError(f"this Piper voice has no phoneme {error}", param="phonemes") from None
 
-    def utter(self, phonemes: str, speed: float) -> PiperUtterance:
+    def utter(self, phonemes: str, speed: float, cores: Cores | None = None) -> PiperUtterance:
         self.ids(phonemes)
         return PiperUtterance(self.piper.rendering(phonemes, speed, self.speaker_id), phonemes, self.rate_hz)
 

@@ -1,0 +1,40 @@
+"""Which processor paths Kokoro can run on here."""
+
+from importlib import import_module
+
+from firstword.core.errors import ModelError, quoted
+
+STOCK = "stock"
+"""The ONNX graph as it is: any processor, but whole phrases only and several times slower."""
+NATIVE = ("avx512-vnni", "avx512", "avx2", "neon-dot", "neon")
+
+
+def available() -> list[str]:
+    """Best first. The stock graph is always last."""
+    return [*_native_paths()[0], STOCK]
+
+
+def missing_reason() -> str | None:
+    """Why there is only the stock graph, if so."""
+    return _native_paths()[1]
+
+
+def choose(setting: str) -> str:
+    paths = available()
+    name = setting.strip().lower()
+    if name == "auto":
+        return paths[0]
+    if name in paths:
+        return name
+    cause = (missing_reason() or "this processor lacks its instructions") if name in NATIVE else "there is no such path"
+    raise ModelError(f"cannot use the kernel {quoted(setting)}: {cause}. Choose from auto, {', '.join(paths)}")
+
+
+def _native_paths() -> tuple[list[str], str | None]:
+    try:
+        paths: list[str] = import_module("firstword.models.kokoro._native").paths()
+    except ModuleNotFoundError:
+        return [], "the native extension was not built (install GCC or Clang, then reinstall Firstword)"
+    except ImportError as error:
+        return [], f"the native extension does not load ({error})"
+    return paths, None if paths else "this processor has neither AVX2 nor NEON"

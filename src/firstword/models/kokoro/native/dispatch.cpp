@@ -1,0 +1,41 @@
+// Which paths this processor can run.
+#include <vector>
+
+#include "kernels.h"
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+namespace firstword {
+
+extern const Kernels path_avx2, path_avx512, path_avx512_vnni, path_neon, path_neon_dot;
+
+static std::vector<const Kernels*> detect() {
+    std::vector<const Kernels*> paths;
+#if defined(__x86_64__)
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (avx512 && __builtin_cpu_supports("avx512vnni")) paths.push_back(&path_avx512_vnni);
+    if (avx512) paths.push_back(&path_avx512);
+    if (avx2) paths.push_back(&path_avx2);
+#else
+#if defined(__linux__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) paths.push_back(&path_neon_dot);
+#elif defined(__APPLE__)
+    paths.push_back(&path_neon_dot);  // Every Mac with an Arm processor has it.
+#endif
+    paths.push_back(&path_neon);
+#endif
+    paths.push_back(nullptr);
+    return paths;
+}
+
+const Kernels* const* supported_kernels() {
+    static const std::vector<const Kernels*> paths = detect();
+    return paths.data();
+}
+
+}  // namespace firstword

@@ -1,0 +1,46 @@
+// Builds layers from the tensors of Kokoro's ONNX graph.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "linear.h"
+
+namespace firstword {
+
+struct Tensor {
+    std::vector<float> values;
+    std::vector<int> shape;
+
+    const float* data() const { return values.data(); }
+};
+
+struct Loader {
+    const Device& device;
+    WeightStore& store;
+    // By an initialiser's name, or as "<node>:<input number>". An optional input that is absent has no values.
+    std::function<Tensor(const std::string&)> tensor;
+
+    // For the decoder and the generator. Durations and pitch stay at 16 bits, since an error there changes all that
+    // follows.
+    int coarse_bits() const { return device.kernels.has_int8 ? 8 : 16; }
+
+    Tensor input(const std::string& node, int slot) const { return tensor(node + ":" + std::to_string(slot)); }
+
+    // A Conv or Gemm node.
+    Linear conv(const std::string& node, int bits = 16) const {
+        const Tensor weights = input(node, 1), bias = input(node, 2);
+        const int taps = weights.shape.size() > 2 ? weights.shape[2] : 1;
+        return {device, store, WeightView::conv(weights.data(), weights.shape[0], weights.shape[1], taps),
+                bias.values.empty() ? nullptr : bias.data(), bits};
+    }
+
+    // A module exported as MatMul and Add.
+    Linear dense(const std::string& module) const {
+        const Tensor weights = input(module + "/MatMul", 1), bias = input(module + "/Add", 0);
+        const int inputs = weights.shape[0], outputs = weights.shape[1];
+        return {device, store, {weights.data(), outputs, inputs, 1, 1, size_t(outputs), 0}, bias.data()};
+    }
+};
+
+}  // namespace firstword

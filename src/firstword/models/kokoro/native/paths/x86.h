@@ -1,0 +1,72 @@
+// What the kernels need of AVX2 and AVX-512 beyond the compiler's vector operators.
+#pragma once
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16, kPanelVectors = 4;
+#else
+constexpr int kLanes = 8, kPanelVectors = 2;
+#endif
+constexpr int kTileRows = 6;
+
+using Floats = float __attribute__((vector_size(kLanes * 4)));
+using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
+
+#if defined(__AVX512F__)
+
+INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+INLINE Floats root(Floats a) { return _mm512_sqrt_ps(a); }
+INLINE Ints nearest(Floats a) { return Ints(_mm512_cvtps_epi32(a)); }
+INLINE Floats fraction(Floats a) { return _mm512_reduce_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE float sum_lanes(Floats a) { return _mm512_reduce_add_ps(a); }
+INLINE float largest_lane(Floats a) { return _mm512_reduce_max_ps(a); }
+INLINE void store16(int16_t* out, Ints a) { _mm256_storeu_si256((__m256i*)out, _mm512_cvtsepi32_epi16(__m512i(a))); }
+
+#else
+
+INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+INLINE Floats root(Floats a) { return _mm256_sqrt_ps(a); }
+INLINE Ints nearest(Floats a) { return Ints(_mm256_cvtps_epi32(a)); }
+INLINE Floats fraction(Floats a) { return a - _mm256_round_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE float sum_lanes(Floats a) {
+    __m128 half = _mm256_castps256_ps128(a) + _mm256_extractf128_ps(a, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+}
+INLINE float largest_lane(Floats a) {
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
+    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+    return half[0] > half[1] ? half[0] : half[1];
+}
+INLINE void store16(int16_t* out, Ints a) {
+    const __m256i all = __m256i(a);
+    _mm_storeu_si128((__m128i*)out, _mm_packs_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1)));
+}
+
+#endif
+
+INLINE Ints arrange16(Ints pairs) { return pairs; }
+
+// The products are in assembly because GCC copies each sum to another register and back around the intrinsics.
+#if defined(__AVX512VNNI__)
+
+#define FIRSTWORD_HAS_INT8
+constexpr int kInt8Bias = 128;  // vpdpbusd takes its first operand unsigned.
+
+INLINE void store8(int8_t* out, Ints a) { _mm_storeu_si128((__m128i*)out, _mm512_cvtepi32_epi8(__m512i(a))); }
+INLINE void dot16(Ints& sum, Ints input, Ints weights) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+}
+INLINE void dot8(Ints& sum, Ints input, Ints weights) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+}
+
+#else
+
+INLINE void dot16(Ints& sum, Ints input, Ints weights) {
+    Ints product;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(product) : "v"(input), "v"(weights));
+}
+
+#endif

@@ -1,0 +1,66 @@
+// Threads that share one layer's work.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+namespace firstword {
+
+// One caller and its helpers. A phrase is a few hundred short parallel steps, so helpers spin briefly between steps
+// before they sleep. Tasks are claimed, not dealt: the caller never waits for a helper that has not woken.
+class Team {
+public:
+    static constexpr int kMaxSize = 16;  // The narrowest layers have no more parts than this.
+
+    ~Team();
+
+    // The team follows `*cores`, which another thread may change at any time: it grows and shrinks from one step to the
+    // next, and waits while the value is 0. No result depends on the team's size.
+    void follow(const int32_t* cores) { cores_ = cores; }
+    int size() const;
+
+    template <typename Task>
+    void each(int count, const Task& task) {
+        run(count, [](const void* context, int index) { (*static_cast<const Task*>(context))(index); }, &task);
+    }
+
+    // Calls task(first, end) on one even share of [0, count) for each thread.
+    template <typename Task>
+    void split(int count, const Task& task) {
+        const int threads = size(), shares = count < threads ? count : threads;
+        each(shares, [&](int share) {
+            task(int(int64_t(count) * share / shares), int(int64_t(count) * (share + 1) / shares));
+        });
+    }
+
+private:
+    using Call = void (*)(const void*, int);
+
+    struct Helper {
+        std::thread thread;
+        std::condition_variable wake;
+        std::atomic<bool> asleep{false};
+    };
+
+    void run(int count, Call call, const void* context);
+    void work();
+    void help(int rank, Helper& self);
+
+    const int32_t* cores_ = nullptr;
+    std::deque<Helper> helpers_;
+    std::mutex mutex_;
+    std::atomic<bool> closing_{false};
+    std::exception_ptr failure_;
+    Call call_ = nullptr;
+    const void* context_ = nullptr;
+    int count_ = 0;
+    alignas(64) std::atomic<int> unclaimed_{0}, invited_{0};
+    alignas(64) std::atomic<int> unfinished_{0};
+};
+
+}  // namespace firstword

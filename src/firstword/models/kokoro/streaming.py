@@ -1,0 +1,39 @@
+"""Kokoro on the native kernels."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from firstword.models.kokoro._native import Model, Rendering
+from firstword.models.kokoro.features import Floats
+from firstword.models.kokoro.statistics import Fit, Predictor
+from firstword.models.kokoro.utterance import FRAME_SAMPLES, Plan, Render, replay
+from firstword.models.kokoro.weights import Weights
+from firstword.models.voice import Cores
+
+
+def load_model(path: Path, kernel: str, threads: int) -> Model:
+    with path.open("rb") as file:
+        return Model(kernel, threads, Weights(file))
+
+
+class StreamingGraph:
+    def __init__(self, path: Path, kernel: str, threads: int) -> None:
+        self._model = load_model(path, kernel, threads)
+        self._predictor = Predictor(self._model, Fit.load())
+
+    def knows(self, table: Floats) -> bool:
+        return self._predictor.knows(table)
+
+    def plan(self, ids: Sequence[int], style: Floats, speed: float, cores: Cores, *, predict: bool) -> Plan:
+        phrase = self._model.prepare(ids, style, speed, cores)
+
+        def start(first_frame: int, end_frame: int) -> Render:
+            if predict and (statistics := self._predictor(phrase)) is not None:
+                rendering = Rendering(self._model, phrase, first_frame, end_frame, statistics)
+                return partial(rendering.render, cores=cores)
+            frames = len(phrase.energy)
+            whole = Rendering(self._model, phrase, 0, frames, None).render(frames * FRAME_SAMPLES, cores)
+            return replay(whole, first_frame)
+
+        return Plan(phrase.durations, phrase.energy, start)

@@ -1,0 +1,95 @@
+"""A Kokoro phrase without its silent ends, stepped out a window at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstword.core.speech import Samples
+
+RATE_HZ = 24_000
+FRAME_SAMPLES = 300
+"""Pitch and energy have one value a frame. A unit of duration is two frames."""
+
+# The model predicts each frame's log energy. About 0 is 55 dB under full scale, and silence is -4 to -9.
+_ONSET_ENERGY, _DECAY_ENERGY = 0.0, -1.0
+_EDGE_FRAMES = 2
+# The generator is started and stopped this far outside what is played, to keep its own edges out of the sound.
+_RUN_IN_FRAMES, _RUN_OUT_FRAMES = 3, 2
+_ONSET_LEVEL = 0.002
+_FADE_IN_SAMPLES, _FADE_OUT_SAMPLES = 96, 240
+_FIRST_WINDOW_SAMPLES = 2 * _EDGE_FRAMES * FRAME_SAMPLES + RATE_HZ // 10
+# Phonemes sound this much before the durations say.
+_ALIGNMENT_LEAD_S = 0.05
+
+Render = Callable[[int], Samples]
+"""Gives the next so many samples."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the first stages decide, and a way to render it."""
+
+    durations: Sequence[int]
+    """For each id, the padding at both ends included."""
+    energy: Samples
+    start: Callable[[int, int], Render]
+    """Begins to render from one frame up to another."""
+
+
+def replay(wave: Samples, first_frame: int) -> Render:
+    """Steps through audio that has been rendered whole."""
+    rest = wave[first_frame * FRAME_SAMPLES :]
+
+    def render(count: int) -> Samples:
+        nonlocal rest
+        window, rest = rest[:count], rest[count:]
+        return window
+
+    return render
+
+
+class KokoroUtterance:
+    estimated = False
+
+    def __init__(self, plan: Plan) -> None:
+        first, end = _sounding_frames(plan.energy)
+        run_in = min(first, _RUN_IN_FRAMES)
+        self._render = plan.start(first - run_in, min(end + _RUN_OUT_FRAMES, len(plan.energy)))
+
+        length = (end - first) * FRAME_SAMPLES
+        head = self._render(run_in * FRAME_SAMPLES + min(length, _FIRST_WINDOW_SAMPLES))[run_in * FRAME_SAMPLES :]
+        # Frames are 12 ms long, which is much of the time to first sound, so the onset is found to the sample.
+        loud = np.flatnonzero(np.abs(head[: length // 2]) > _ONSET_LEVEL)
+        skipped = max(0, int(loud[0]) - _FADE_IN_SAMPLES) if len(loud) else 0
+        self._ready = head[skipped:]
+        self._length = length - skipped
+        self._position = 0
+
+        offset_s = (first * FRAME_SAMPLES + skipped) / RATE_HZ + _ALIGNMENT_LEAD_S
+        edges_s = np.cumsum(plan.durations[:-1]) * (2 * FRAME_SAMPLES / RATE_HZ) - offset_s
+        self.edges_s: list[float] = np.clip(edges_s, 0, self.remaining_s).tolist()
+
+    @property
+    def remaining_s(self) -> float:
+        return (self._length - self._position) / RATE_HZ
+
+    def step(self, window_s: float) -> Samples:
+        count = min(max(1, round(window_s * RATE_HZ)), self._length - self._position)
+        samples, self._ready = self._ready[:count], self._ready[count:]
+        if len(samples) < count:
+            samples = np.concatenate([samples, self._render(count - len(samples))])
+        start, self._position = self._position, self._position + count
+        if start < _FADE_IN_SAMPLES or self._position > self._length - _FADE_OUT_SAMPLES:
+            at = np.arange(start, self._position, dtype=np.float32)
+            rise, fall = at / _FADE_IN_SAMPLES, (self._length - 1 - at) / _FADE_OUT_SAMPLES
+            samples = samples * np.minimum(np.minimum(rise, fall), 1)
+        return samples
+
+
+def _sounding_frames(energy: Samples) -> tuple[int, int]:
+    """A phrase that never gets loud, such as a lone mark, is kept whole."""
+    onsets, decays = np.flatnonzero(energy > _ONSET_ENERGY), np.flatnonzero(energy > _DECAY_ENERGY)
+    if not len(onsets):
+        return 0, len(energy)
+    return max(0, int(onsets[0]) - _EDGE_FRAMES), min(len(energy), int(decays[-1]) + 1 + _EDGE_FRAMES)

@@ -1,0 +1,77 @@
+"""Tensors from Kokoro's ONNX file, one at a time: parsing it whole would double the process's peak memory."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from firstword.core.errors import ModelError
+
+SHA256 = "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb"
+"""Of the one export that the kernels know and the statistics were fitted to."""
+
+# Field numbers in onnx.proto.
+_MODEL_GRAPH, _GRAPH_NODE, _GRAPH_INITIALIZER, _TENSOR_NAME = 7, 1, 5, 8
+
+
+def verify(path: Path) -> None:
+    if path.resolve().name == SHA256:
+        return  # The download cache names a file by its checksum, and has checked it.
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}") from error
+    if digest != SHA256:
+        raise ModelError(f"{path} is damaged: its checksum is not Kokoro v1.0's. Delete it to download it again.")
+
+
+class Weights:
+    """Reads a verified file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._inputs: dict[str, list[str]] = {}
+        self._tensors: dict[str, range] = {}
+        graph = dict(self._fields(range(file.seek(0, 2))))[_MODEL_GRAPH]
+        for number, span in self._fields(graph):
+            if number == _GRAPH_NODE:
+                node = onnx.NodeProto.FromString(self._read(span))
+                self._inputs[node.name] = list(node.input)
+            elif number == _GRAPH_INITIALIZER:
+                self._tensors[self._read(dict(self._fields(span))[_TENSOR_NAME]).decode()] = span
+
+    def __call__(self, name: str) -> NDArray[np.float32]:
+        """An initialiser by its name, or as "<node>:<input number>". An absent optional input is empty."""
+        if name not in self._tensors:
+            node, slot = name.rsplit(":", 1)
+            if int(slot) >= len(self._inputs[node]):
+                return np.empty(0, np.float32)
+            name = self._inputs[node][int(slot)]
+        return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(self._read(self._tensors[name])))
+
+    def _read(self, span: range) -> bytes:
+        self._file.seek(span.start)
+        return self._file.read(len(span))
+
+    def _fields(self, message: range) -> Iterator[tuple[int, range]]:
+        """Where a message's length-delimited fields lie. All others in these messages are varints."""
+        position = message.start
+        while position < message.stop:
+            self._file.seek(position)
+            key, value = self._varint(), self._varint()
+            position = self._file.tell()
+            if key & 7 == 2:
+                yield key >> 3, range(position, position + value)
+                position += value
+
+    def _varint(self) -> int:
+        value = shift = 0
+        while (byte := self._file.read(1)[0]) & 0x80:
+            value |= (byte & 0x7F) << shift
+            shift += 7
+        return value | byte << shift

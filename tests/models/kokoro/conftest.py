@@ -1,0 +1,32 @@
+import functools
+
+import pytest
+
+from firstword.models.files import read_vocabulary
+from firstword.models.hub import KOKORO, Hub
+from firstword.models.kokoro.mix import read_table
+from firstword.models.kokoro.model import Kokoro
+
+
+@pytest.fixture(scope="package")
+def onnx_path():
+    return Hub(None, offline=False).fetch(KOKORO, "onnx/model.onnx")
+
+
+@pytest.fixture(scope="package")
+def vocabulary():
+    return read_vocabulary(Hub(None, offline=False).fetch(KOKORO, "tokenizer.json"))
+
+
+@pytest.fixture(scope="package")
+def table(voices_dir):
+    return lambda name: read_table(voices_dir / f"{name}.bin")
+
+
+@pytest.fixture(scope="module")
+def kokoro(onnx_path, vocabulary):
+    @functools.cache
+    def load(kernel="auto", exact=False):
+        return Kokoro(onnx_path, vocabulary, kernel=kernel, threads=2, exact=exact)
+
+    return load

@@ -1,0 +1,88 @@
+"""Every kernel of every path against plain loops: natively, or under qemu where this processor lacks the path."""
+
+import functools
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from cmake import CMAKE_BIN_DIR
+from ninja import BIN_DIR as NINJA_BIN_DIR
+
+from firstword.core.errors import ModelError
+from firstword.models.kokoro import kernels
+
+HOST = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())
+OLDEST_PROCESSOR = {"avx2": "Haswell", "neon": "cortex-a72", "neon-dot": "neoverse-n1"}
+LEAST_DB = {"int8": 33, "int16": 70, "float": 100, "same": 1000}
+
+
+@pytest.fixture(scope="module")
+def checker(tmp_path_factory):
+    @functools.cache
+    def build(architecture):
+        folder, cmake = tmp_path_factory.mktemp(architecture), Path(CMAKE_BIN_DIR) / "cmake"
+        options = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={Path(NINJA_BIN_DIR) / 'ninja'}"]
+        if architecture != HOST:
+            compiler = f"{architecture}-linux-gnu-g++"
+            if not (shutil.which(compiler) and shutil.which(f"qemu-{architecture}")):
+                pytest.skip(f"needs {compiler} and qemu-user")
+            options += ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={architecture}"]
+            options += [f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+        subprocess.run([cmake, "-S", Path(__file__).parent / "check", "-B", folder, *options], check=True)
+        subprocess.run([cmake, "--build", folder], check=True)
+        return folder / "check"
+
+    return build
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+
+
+def emulator(architecture, processor):
+    if not shutil.which(f"qemu-{architecture}"):
+        pytest.skip("needs qemu-user")
+    return [f"qemu-{architecture}", "-cpu", processor]
+
+
+@pytest.mark.parametrize("path", kernels.NATIVE)
+def test_each_kernel_agrees_with_plain_loops(checker, path):
+    architecture = "aarch64" if path.startswith("neon") else "x86_64"
+    prefix = []
+    if path not in kernels.available():
+        if path.startswith("avx512"):
+            pytest.skip("this processor lacks AVX-512, and qemu does not emulate it")
+        prefix = emulator(architecture, OLDEST_PROCESSOR[path])
+    ratios_db = {name: float(db) for name, db in map(str.split, output(*prefix, checker(architecture), path))}
+
+    kinds = {name.split("/")[0] for name in ratios_db}
+    assert kinds == LEAST_DB.keys() - (set() if path in ("avx512-vnni", "neon-dot") else {"int8"})
+    assert {name: db for name, db in ratios_db.items() if not db >= LEAST_DB[name.split("/")[0]]} == {}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "processor", "paths"),
+    [
+        ("x86_64", "Nehalem", []),
+        ("x86_64", "Haswell", ["avx2"]),
+        ("aarch64", "cortex-a72", ["neon"]),
+        ("aarch64", "neoverse-n1", ["neon-dot", "neon"]),
+    ],
+)
+def test_a_processor_is_offered_only_what_it_can_run(checker, architecture, processor, paths):
+    assert output(*emulator(architecture, processor), checker(architecture)) == paths
+
+
+def test_the_extension_was_built():
+    assert kernels.missing_reason() is None
+    assert kernels.choose("auto") in kernels.NATIVE
+
+
+def test_a_path_that_cannot_run_is_refused_with_the_choices():
+    foreign = next(path for path in kernels.NATIVE if path not in kernels.available())
+    with pytest.raises(ModelError, match=r"lacks its instructions\. Choose from auto, .*stock"):
+        kernels.choose(foreign)
+    with pytest.raises(ModelError, match="no such path"):
+        kernels.choose("turbo")
