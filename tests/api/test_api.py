@@ -172,14 +172,15 @@ def test_async_use_loads_nothing_on_the_loop(settings, monkeypatch):
     assert threading.current_thread() not in threads
 
 
-def test_a_dropped_speaker_ends_its_thread_and_a_closed_one_says_so(settings):
+def test_a_dropped_speaker_ends_its_threads_and_a_closed_one_says_so(settings):
     before = set(threading.enumerate())
     speaker = Speaker(**settings)
     speaker.speak("Hi.")
-    (worker,) = (thread for thread in set(threading.enumerate()) - before if thread.name == "firstword-worker")
+    workers = [thread for thread in set(threading.enumerate()) - before if thread.name == "firstword-worker"]
     del speaker
-    worker.join(60)
-    assert not worker.is_alive()
+    for worker in workers:
+        worker.join(60)
+    assert {worker.is_alive() for worker in workers} == {False}
     with Speaker(**settings) as speaker:
         pass
     with pytest.raises(FirstwordError, match="closed"):

@@ -34,9 +34,9 @@ class WatchedVoice:
     def __getattr__(self, name):
         return getattr(self.voice, name)
 
-    def utter(self, phonemes, speed):
+    def utter(self, phonemes, speed, cores):
         self.catalogue.phrases.append(phonemes)
-        return WatchedUtterance(self.voice.utter(phonemes, speed), self)
+        return WatchedUtterance(self.voice.utter(phonemes, speed, cores), self)
 
 
 class WatchedUtterance:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import statistics
 import threading
 import tracemalloc
 import weakref
@@ -12,8 +13,10 @@ import pytest
 
 from firstword.core.errors import FirstwordError, InvalidRequestError
 from firstword.core.speech import SpeechOptions
+from firstword.engine.job import MAX_AHEAD_S
 from firstword.engine.outbox import Outbox
-from firstword.engine.pacing import FIRST_WINDOW_S, MAX_AHEAD_S, MAX_WINDOW_S
+from firstword.engine.scheduling.costs import MAX_WINDOW_S
+from firstword.engine.scheduling.scheduler import FIRST_WINDOW_S
 from firstword.models.piper.utterance import PiperUtterance
 from tests.engine.listening import heard, say, silences_s, texts
 
@@ -41,7 +44,8 @@ def words_until(chunks, last):
 def test_windows_grow_from_short_to_long(toy):
     outlast(toy)
     windows_s = steps_of(toy, None)
-    assert (windows_s[0], windows_s[-1]) == (FIRST_WINDOW_S, MAX_WINDOW_S)
+    assert windows_s[0] == FIRST_WINDOW_S
+    assert statistics.mode(windows_s) == MAX_WINDOW_S
 
 
 def test_speech_starts_while_text_is_still_arriving(toy):
@@ -103,7 +107,7 @@ def test_the_first_audio_is_held_only_until_the_model_can_keep_up(toy, monkeypat
     clock = SimpleNamespace(now_s=0.0)
     clock.monotonic = lambda: clock.now_s
     monkeypatch.setattr("firstword.engine.job.time", clock)
-    monkeypatch.setattr("firstword.engine.worker.time", clock)
+    monkeypatch.setattr("firstword.engine.workers.time", clock)
     arrivals, put, step = [], Outbox.put, PiperUtterance.step
 
     def slow_step(utterance, window_s):

@@ -13,6 +13,14 @@ class InvalidRequestError(FirstwordError):
         self.param = param
 
 
+class BusyError(FirstwordError):
+    """There is no room for the request now. `reason` is one word, for metrics."""
+
+    def __init__(self, message: str, *, reason: str, retry_after_s: float) -> None:
+        super().__init__(message)
+        self.reason, self.retry_after_s = reason, retry_after_s
+
+
 class ModelError(FirstwordError):
     """A model, voice or library file is missing or damaged, or cannot be downloaded."""
 

@@ -2,15 +2,19 @@
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from firstword.core.load import Load, StreamReport
 
 Samples = NDArray[np.float32]
 """Mono audio, nominally between -1 and 1."""
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
+
+Priority = Literal["interactive", "batch"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,12 @@ class SpeechOptions:
     """Read the text as this language, not as the voice's own."""
     normalize: bool = True
     """Rewrite numbers, dates, Markdown and the like as a person would say them."""
+    priority: Priority = "interactive"
+    """Nobody is listening to a batch stream as it is made, so it takes only the time that the others leave."""
+    session: str | None = None
+    """The call that this reply belongs to. A call holds its share of the machine between replies."""
+    refusable: bool = False
+    """Raise BusyError, and do not wait, if there is no room within the first-sound limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +90,9 @@ class SpeechStream(Protocol):
     @property
     def rate_hz(self) -> int: ...
 
+    @property
+    def report(self) -> StreamReport: ...
+
     def push(self, text: str) -> None:
         """Add text, in pieces of any size."""
 
@@ -112,3 +125,9 @@ class SpeechService(Protocol):
     def read(self, text: str, options: SpeechOptions) -> Reading: ...
 
     def voices(self) -> list[VoiceInfo]: ...
+
+    def end_session(self, session: str) -> None:
+        """Give up a call's share now, and not when it has been idle for long enough. Quick."""
+
+    def load(self) -> Load:
+        """Quick."""

@@ -1,27 +1,30 @@
 """The speech service of this machine."""
 
+import time
 import weakref
 from dataclasses import replace
 
+from firstword.core.cores import usable_cores
 from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.load import Load
 from firstword.core.settings import Settings
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, Reading, SpeechOptions, SpeechStream, VoiceInfo
 from firstword.engine.advice import nothing_readable
-from firstword.engine.job import Job
+from firstword.engine.job import MAX_AHEAD_S, Job
 from firstword.engine.lines import Line
-from firstword.engine.meter import History
-from firstword.engine.pacing import MAX_AHEAD_S
+from firstword.engine.scheduling.calls import OwnCall
+from firstword.engine.scheduling.scheduler import Scheduler
 from firstword.engine.script import Script
 from firstword.engine.stream import Stream
-from firstword.engine.worker import Worker
+from firstword.engine.workers import Workers
 from firstword.models.catalogue import Catalogue
 from firstword.text.languages import canonical
 from firstword.text.phonemes import Dictionary
 from firstword.text.reader import check_markup
 from firstword.text.tokens import Token
 
-# With a price, so that the normaliser's tables are built.
-_WARM_UP_TEXT = "At $2."
+# With a price, so that the normaliser's tables are built, and long enough to measure the costs by.
+_WARM_UP_TEXT = "At $2. Ready for the first call."
 
 
 class Engine:
@@ -31,9 +34,14 @@ class Engine:
         self._settings = settings
         self._catalogue = catalogue or Catalogue(settings)
         self._dictionary = Dictionary.load(settings.dictionary) if settings.dictionary else None
-        self._history = History()
-        self._worker = Worker()
-        weakref.finalize(self, self._worker.stop)
+        scheduler = Scheduler(
+            cores=settings.threads or usable_cores(),
+            first_sound_limit_s=settings.first_sound_limit_s,
+            session_idle_s=settings.session_idle_s,
+            max_batch=settings.max_batch_streams,
+        )
+        self._workers = Workers(scheduler)
+        weakref.finalize(self, self._workers.stop)
 
     @property
     def default_voice(self) -> str:
@@ -59,21 +67,29 @@ class Engine:
 
     def close(self) -> None:
         """Streams that have not finished fail."""
-        self._worker.close()
+        self._workers.close()
         self._catalogue.close()
 
     def voices(self) -> list[VoiceInfo]:
         return self._catalogue.voices()
 
+    def load(self) -> Load:
+        return self._workers.load()
+
+    def end_session(self, session: str) -> None:
+        self._workers.end_call(session)
+
     def open(self, options: SpeechOptions) -> SpeechStream:
-        return self._start(self._script(options), ended=False)
+        asked_at_s = time.monotonic()
+        return self._start(self._script(options), options, asked_at_s, ended=False)
 
     def speak(self, text: str, options: SpeechOptions) -> SpeechStream:
+        asked_at_s = time.monotonic()
         tagged_voices = check_markup(text)
         script = self._script(options)
         for name in dict.fromkeys(tagged_voices):
             self._catalogue.load(name)
-        script.reader.push(text)
+        script.push(text)
         script.reader.end()
         # Reading up to the first sound here lets a text that has none be refused before any audio.
         while not (script.lines and script.lines[-1].phonemes) and not script.exhausted:
@@ -83,9 +99,10 @@ class Engine:
             unread := [piece for line in script.lines for piece in line.unread]
         ):
             raise nothing_readable(unread, script.lines[-1].voice.language)
-        return self._start(script, ended=True)
+        return self._start(script, options, asked_at_s, ended=True)
 
     def speak_phonemes(self, phonemes: str, options: SpeechOptions) -> SpeechStream:
+        asked_at_s = time.monotonic()
         script = self._script(options)
         voice = script.own_voice.voice
         unknown = script.own_voice.unknown(phonemes)
@@ -99,7 +116,7 @@ class Engine:
         unread = tuple(symbol for symbol in dict.fromkeys(phonemes) if symbol in unknown)
         script.lines.append(Line(voice=script.own_voice, phonemes=known, speed=options.speed, unread=unread))
         script.reader.end()
-        return self._start(script, ended=True)
+        return self._start(script, options, asked_at_s, ended=True)
 
     def read(self, text: str, options: SpeechOptions) -> Reading:
         check_markup(text)
@@ -126,10 +143,19 @@ class Engine:
         language = canonical(options.language) if options.language else None
         return Script(self._catalogue, replace(options, language=language), self._dictionary)
 
-    def _start(self, script: Script, *, ended: bool) -> Stream:
-        job = Job(script, self._history, self._worker.wake, flush_after_s=self._settings.flush_after_s, ended=ended)
+    def _start(self, script: Script, options: SpeechOptions, asked_at_s: float, *, ended: bool) -> Stream:
+        job = Job(
+            script,
+            self._workers.wake,
+            batch=options.priority == "batch",
+            # A stream that stays open between replies is a call of its own.
+            session=options.session or (None if ended else OwnCall()),
+            asked_at_s=asked_at_s,
+            flush_after_s=self._settings.flush_after_s,
+            ended=ended,
+        )
         stream = Stream(job, self, ended=ended)
-        self._worker.add(job)
+        self._workers.add(job, refusable=options.refusable)
         return stream
 
 

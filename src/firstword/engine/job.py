@@ -1,23 +1,27 @@
-"""One stream's work, as the worker sees it: a series of short steps with a deadline."""
+"""One stream's work, as a series of short steps."""
 
 import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from dataclasses import replace
 from enum import Enum, auto
 
-from firstword.engine import pacing
-from firstword.engine.lines import Line
-from firstword.engine.meter import History, Meter
+from firstword.core.load import StreamReport
+from firstword.core.speech import Audio
 from firstword.engine.outbox import Outbox
-from firstword.engine.playback import Playback
+from firstword.engine.outlook import outlook_of
+from firstword.engine.scheduling.claim import Claim, Progress
+from firstword.engine.scheduling.costs import MAX_WINDOW_S
+from firstword.engine.scheduling.demand import Outlook
 from firstword.engine.script import Script
 from firstword.engine.track import TAIL_S, Track
+from firstword.models.voice import cores_of
 
-_USUAL_PHONEMES = 60
-"""Stands for a next phrase that has not been read yet."""
+MAX_AHEAD_S = 8.0
+"""Audio that may wait for a reader. Past this, a stream gets no compute."""
 _PAUSE_NOTICE_S = 0.2
 """With no next phrase in sight, a pause is sent this long before the listener would run dry."""
 _SHARE_IN_HAND = 0.6
@@ -30,18 +34,25 @@ class Command(Enum):
 
 
 class Job:
-    """`send` and `cancel` are for any thread. The rest is the worker's alone."""
+    """`send`, `cancel` and `report` are for any thread, `step` for one at a time, the rest need the workers' lock."""
 
     def __init__(
-        self, script: Script, history: History, wake: Callable[[], None], *, flush_after_s: float, ended: bool
+        self,
+        script: Script,
+        wake: Callable[[], None],
+        *,
+        batch: bool,
+        session: Hashable | None,
+        asked_at_s: float,
+        flush_after_s: float,
+        ended: bool,
     ) -> None:
-        self.outbox = Outbox(pacing.MAX_AHEAD_S, wake)
-        self.playback = Playback(self.outbox, time.monotonic())
+        self.outbox = Outbox(MAX_AHEAD_S, wake)
         self.rate_hz = script.own_voice.voice.rate_hz
+        self.cores = cores_of(0)
         self.done = False
         self._script = script
         self._track = Track(self.rate_hz)
-        self._meter = Meter(history)
         self._wake = wake
         self._flush_after_s = flush_after_s
         self._inbox: deque[tuple[str | Command, float]] = deque()
@@ -49,9 +60,27 @@ class Job:
         self._ended = ended
         self._has_waited = False
         """The text has run out at some point since speech began."""
-        self._waiting = False
+        self._waiting = not ended
         """For more text or, while `_loading` is set, for a tagged voice."""
         self._loading: Future[None] | None = None
+        self._made: list[Audio] = []
+        self._held: list[Audio] = []
+        self._error: BaseException | None = None
+        self._asked_at_s, self._admitted_at_s = asked_at_s, time.monotonic()
+        self._report = StreamReport()
+        self.claim = Claim(outlook=self._outlook(), batch=batch, session=session)
+
+    @property
+    def report(self) -> StreamReport:
+        claim = self.claim
+        return replace(
+            self._report,
+            text_s=self._script.reading_s,
+            compute_s=claim.compute_s,
+            audio_s=self._track.length_s,
+            gaps=claim.gaps,
+            gap_s=claim.gap_s,
+        )
 
     def send(self, message: str | Command) -> None:
         if not self.done:
@@ -64,9 +93,22 @@ class Job:
         self._wake()
 
     def fail(self, error: BaseException) -> None:
-        self.done = True
-        self.playback.release(time.monotonic())
-        self.outbox.close(error)
+        if not self.done:
+            self.done, self._error = True, error
+
+    def end_step(self) -> None:
+        self._held += self._made
+        self._made = []
+
+    def release(self, now_s: float) -> None:
+        if self._held and self._report.first_sound_s is None:
+            self._report = replace(self._report, first_sound_s=now_s - self._asked_at_s)
+        self.outbox.put(self._held)
+        self._held = []
+
+    def close(self, now_s: float) -> None:
+        self.release(now_s)
+        self.outbox.close(self._error)
 
     def ready_at_s(self) -> float:
         """When there is next something to do, unless the job is woken sooner."""
@@ -74,47 +116,39 @@ class Job:
             return math.inf
         if not self._waiting or (self._loading.done() if self._loading else self._inbox):
             return 0.0
-        pause_at_s = self.playback.dry_at_s - _PAUSE_NOTICE_S if self._track.owed_pause_s else math.inf
+        pause_at_s = self.claim.dry_at_s - _PAUSE_NOTICE_S if self._track.owed_pause_s else math.inf
         return pause_at_s if self._loading else min(pause_at_s, self._flush_at_s)
 
-    def step(self, shared_by: int) -> None:
-        """Call a model once at most, and pass on whatever audio the listener may have."""
-        track, lines, playback = self._track, self._script.lines, self.playback
+    def step(self, window_s: float) -> Progress:
+        """Open a phrase or render a window, and then find what follows if the phrase has ended."""
+        track, lines = self._track, self._script.lines
+        began_s, before_s, opened_s, rendered_s = time.monotonic(), track.length_s, 0.0, 0.0
         if self._loading and self._loading.done():
             self._loading.result()
             self._loading, self._waiting = None, False
-        if track.remaining_s:
-            self._render(shared_by)
+        if remaining_s := track.remaining_s:
+            # A sliver left over would cost as much as a window.
+            self._keep(track.speech(remaining_s if remaining_s < 1.25 * window_s else window_s))
+            rendered_s = remaining_s - track.remaining_s
         elif lines and lines[0].phonemes and not track.owed_pause_s:
-            self._utter(lines.popleft())
+            line, opened_s = lines.popleft(), self.claim.outlook.next_s * self.claim.outlook.density
+            track.begin(line, line.voice.voice.utter(line.phonemes, line.speed, self.cores))
+            self._keep(track.speech(window_s))
+            if not self._report.opening_s:
+                queue_s, opening_s = began_s - self._admitted_at_s, time.monotonic() - began_s
+                self._report = replace(self._report, queue_s=queue_s, opening_s=opening_s)
         if not track.remaining_s:
             self._between_phrases()
-
-        now_s = time.monotonic()
-        if self.done or self._waiting or playback.is_playing(now_s) or self._can_start(shared_by):
-            playback.release(now_s)
-        if self.done:
-            self.outbox.close()
-
-    def _utter(self, line: Line) -> None:
-        began_s = time.monotonic()
-        self._track.begin(line, line.voice.voice.utter(line.phonemes, line.speed))
-        self._meter.uttered(line.voice.model_name, len(line.phonemes), time.monotonic() - began_s)
-
-    def _render(self, shared_by: int) -> None:
-        track, playback = self._track, self.playback
-        before_s, began_s = track.remaining_s, time.monotonic()
-        window_s = pacing.window_s(
-            playback.buffered_s(began_s), self._meter.costs, shared_by, playing=playback.is_playing(began_s)
+        return Progress(
+            outlook=self._outlook(), made_s=track.length_s - before_s, opened_s=opened_s, rendered_s=rendered_s
         )
-        if chunk := track.speech(window_s):
-            playback.hold(chunk)
-        self._meter.stepped(
-            window_s=window_s,
-            made_s=before_s - track.remaining_s,
-            cost_s=time.monotonic() - began_s,
-            finished=not track.remaining_s,
-        )
+
+    def _outlook(self) -> Outlook:
+        return outlook_of(self._script, self._track, has_text=not (self._waiting or self._script.exhausted))
+
+    def _keep(self, chunk: Audio | None) -> None:
+        if chunk:
+            self._made.append(chunk)
 
     def _between_phrases(self) -> None:
         """Find what comes next, and give the silence that goes before it."""
@@ -127,11 +161,11 @@ class Job:
             track.end()
         # Until the next phrase is known, this may be the last, which gets no more than a short tail.
         certain = script.finished or script.lines or track.pause_is_explicit
-        overdue = self._waiting and time.monotonic() >= self.playback.dry_at_s - _PAUSE_NOTICE_S
-        if track.owed_pause_s and (certain or (overdue and not self.playback.held_s)):
-            self.playback.hold(track.silence(min(track.owed_pause_s, pacing.MAX_WINDOW_S)))
+        overdue = self._waiting and time.monotonic() >= self.claim.dry_at_s - _PAUSE_NOTICE_S
+        if track.owed_pause_s and (certain or (overdue and not self._made)):
+            self._keep(track.silence(min(track.owed_pause_s, MAX_WINDOW_S)))
         elif track.has_unread and (script.finished or self._waiting):
-            self.playback.hold(track.silence(TAIL_S))
+            self._keep(track.silence(TAIL_S))
         if script.finished and not track.owed_pause_s:
             self.done = True
 
@@ -139,12 +173,10 @@ class Job:
         script, now_s = self._script, time.monotonic()
         if self._waiting:
             self._has_waited |= self._track.length_s > 0
-            self._meter.start_afresh()
-            self.playback.ask(now_s)
         self._empty_inbox()
         # A whole text is cut into the same phrases however busy the machine is, so that it always sounds the same.
         whole = self._ended and not self._has_waited
-        buffered_s = self._track.length_s * _SHARE_IN_HAND if whole else self.playback.buffered_s(now_s)
+        buffered_s = self._track.length_s * _SHARE_IN_HAND if whole else self.claim.buffered_s(now_s)
         advanced = script.advance(buffered_s)
         if not (advanced or script.needs_voice or self._inbox) and now_s >= self._flush_at_s:
             self._flush_at_s = math.inf
@@ -162,7 +194,7 @@ class Job:
             message, sent_at_s = self._inbox.popleft()
             self._flush_at_s = math.inf
             if isinstance(message, str):
-                reader.push(message)
+                self._script.push(message)
                 self._flush_at_s = sent_at_s + self._flush_after_s
             elif message is Command.FLUSH:
                 reader.flush()
@@ -179,13 +211,3 @@ class Job:
         else:
             loading.set_result(None)
         self._wake()
-
-    def _can_start(self, shared_by: int) -> bool:
-        script, track = self._script, self._track
-        unseen = 0 if script.finished else _USUAL_PHONEMES
-        outlook = pacing.Outlook(
-            remaining_s=track.remaining_s,
-            pause_s=track.owed_pause_s,
-            next_phonemes=len(script.lines[0].phonemes) if script.lines else unseen,
-        )
-        return pacing.can_start(self.playback.held_s, outlook, self._meter.costs, shared_by)

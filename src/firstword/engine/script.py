@@ -1,5 +1,6 @@
 """Turns a stream's text into lines, a phrase at a time."""
 
+import time
 from collections import deque
 from dataclasses import replace
 
@@ -20,8 +21,10 @@ class Script:
             lambda name: own_voice.language if name is None else catalogue.language_of(name), options.normalize
         )
         self.lines: deque[Line] = deque()
+        self.speed = options.speed
+        self.reading_s = 0.0
+        self._pushed_chars = self._read_chars = 0
         self._catalogue = catalogue
-        self._speed = options.speed
         self._dictionary = dictionary
         self._phrase: Phrase | None = None
         self._tagged: tuple[str, LoadedVoice] | None = None
@@ -41,6 +44,15 @@ class Script:
         phrase = self._phrase
         return phrase is not None and bool(phrase.tokens) and self._voice(phrase) is None
 
+    @property
+    def pending_chars(self) -> int:
+        """Text that is in no line yet."""
+        return self._pushed_chars - self._read_chars
+
+    def push(self, text: str) -> None:
+        self._pushed_chars += len(text)
+        self.reader.push(text)
+
     def load_voice(self) -> None:
         """May take as long as a download."""
         if self._phrase and self._phrase.voice is not None:
@@ -48,13 +60,20 @@ class Script:
 
     def advance(self, buffered_s: float) -> bool:
         """Add the next phrase to `lines`. False if it lacks the text or the voice to do so."""
+        began_s = time.monotonic()
+        advanced = self._advance(buffered_s)
+        self.reading_s += time.monotonic() - began_s
+        return advanced
+
+    def _advance(self, buffered_s: float) -> bool:
         phrase = self._phrase = self._phrase or self.reader.next(buffered_s)
         if phrase is None or self.needs_voice:
             return False
         self._phrase = None
+        self._read_chars = phrase.tokens[-1].end if phrase.tokens else self._read_chars
         voice = self._voice(phrase) or self.own_voice
         phrase = self.with_dictionary(phrase)
-        self.lines += lines_of(phrase, voice.phonemize(phrase.tokens), voice, self._speed)
+        self.lines += lines_of(phrase, voice.phonemize(phrase.tokens), voice, self.speed)
         return True
 
     def with_dictionary(self, phrase: Phrase) -> Phrase:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 
 from firstword.core.errors import InvalidRequestError
+from firstword.core.load import StreamReport
 from firstword.core.speech import Audio
 from firstword.engine.job import Command, Job
 
@@ -22,6 +23,10 @@ class Stream:
     @property
     def rate_hz(self) -> int:
         return self._job.rate_hz
+
+    @property
+    def report(self) -> StreamReport:
+        return self._job.report
 
     def push(self, text: str) -> None:
         if not isinstance(text, str):

@@ -18,6 +18,8 @@ EMPTY_S = 0.1
 class Track:
     def __init__(self, rate_hz: int) -> None:
         self.rate_hz = rate_hz
+        self.line: Line | None = None
+        """The last one begun."""
         self._length = 0
         self._unread: list[str] = []
 
@@ -56,7 +58,7 @@ class Track:
         return bool(self._unread)
 
     def begin(self, line: Line, utterance: Utterance) -> None:
-        self._utterance, self._has_spoken = utterance, True
+        self.line, self._utterance, self._has_spoken = line, utterance, True
         self._resampler = Resampler(line.voice.voice.rate_hz, self.rate_hz)
         self._pause, self._pause_is_explicit, self._paused = self._count(line.pause_s), line.pause_is_explicit, 0
         self._unread += line.unread

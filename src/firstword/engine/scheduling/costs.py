@@ -1,0 +1,66 @@
+"""What each model's work costs on this machine, learnt from the steps that it has taken."""
+
+import statistics
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+# A step costs as if it were this much longer than it is: it must read all the weights, however short.
+OPENING_OVERHEAD_S = 0.7
+WINDOW_OVERHEAD_S = 0.1
+MAX_WINDOW_S = 1.2
+
+_USUAL_PHRASE_S = 4.0
+_UNMEASURED = 0.05
+_MOST_SAMPLES, _FEWEST_SAMPLES, _MEMORY_S = 48, 5, 10.0
+_OUTLIER = 3.0
+
+
+@dataclass(frozen=True)
+class Costs:
+    """For a second of speech."""
+
+    opening: float
+    """The work that needs a whole phrase, up to its first window."""
+    window: float
+
+    def opening_s(self, size_s: float) -> float:
+        return self.opening * (size_s + OPENING_OVERHEAD_S)
+
+    def window_s(self, length_s: float) -> float:
+        return self.window * (length_s + WINDOW_OVERHEAD_S)
+
+    @property
+    def real_time_factor(self) -> float:
+        """For a usual phrase, in full windows."""
+        return self.window_s(MAX_WINDOW_S) / MAX_WINDOW_S + self.opening_s(_USUAL_PHRASE_S) / _USUAL_PHRASE_S
+
+
+class _Rate:
+    """Recent cost over recent work. A stall counts as no more than a slow step, and is soon forgotten."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, float, float]] = deque(maxlen=_MOST_SAMPLES)
+        self.value = _UNMEASURED
+
+    def add(self, work_s: float, cost_s: float, now_s: float) -> None:
+        samples = self._samples
+        samples.append((now_s, work_s, cost_s / work_s))
+        while len(samples) > _FEWEST_SAMPLES and samples[0][0] < now_s - _MEMORY_S:
+            samples.popleft()
+        most = _OUTLIER * statistics.median_low(rate for _, _, rate in samples)
+        self.value = sum(work * min(rate, most) for _, work, rate in samples) / sum(work for _, work, _ in samples)
+
+
+class CostModel:
+    def __init__(self) -> None:
+        self._openings: defaultdict[str, _Rate] = defaultdict(_Rate)
+        self._windows: defaultdict[str, _Rate] = defaultdict(_Rate)
+
+    def of(self, workload: str) -> Costs:
+        return Costs(self._openings[workload].value, self._windows[workload].value)
+
+    def opened(self, workload: str, size_s: float, cost_s: float, now_s: float) -> None:
+        self._openings[workload].add(size_s + OPENING_OVERHEAD_S, cost_s, now_s)
+
+    def rendered(self, workload: str, length_s: float, cost_s: float, now_s: float) -> None:
+        self._windows[workload].add(length_s + WINDOW_OVERHEAD_S, cost_s, now_s)
