@@ -2,7 +2,7 @@
 
 import re
 
-from firstword.core.errors import InvalidRequestError
+from firstword.core.errors import InvalidRequestError, quoted
 
 KOKORO_LANGUAGES = {
     "a": "en-us",
@@ -58,7 +58,7 @@ def canonical(tag: str) -> str:
     language = _OTHER_NAMES.get(language, language)
     if language not in _SCRIPTS or not _TAG.fullmatch(lower):
         raise InvalidRequestError(
-            f"Unknown language {tag[:40]!r}: use a tag such as {', '.join(KOKORO_LANGUAGES.values())} or vi.",
+            f"unknown language {quoted(tag)}; use a tag such as {', '.join(KOKORO_LANGUAGES.values())} or vi",
             param="language",
         )
     if language == "en":

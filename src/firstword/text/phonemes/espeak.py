@@ -36,7 +36,6 @@ class _Child:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        atexit.register(self.stop)
         if not self.ask(b""):
             self.stop()
             raise ModelError(f"espeak-ng did not start: {library} or the data in {data} is damaged; {_REINSTALL}")
@@ -51,7 +50,6 @@ class _Child:
         return reply if reply.endswith(b"\n") else b""
 
     def stop(self) -> None:
-        atexit.unregister(self.stop)
         if self.parent_id == os.getpid():
             with contextlib.suppress(BrokenPipeError), self.process:
                 self.process.kill()
@@ -67,10 +65,19 @@ class _Espeak:
             # A death is tried again, since it may have been caused by an earlier text or from outside.
             return self._ask(request) or self._ask(request)
 
+    def _stop(self) -> None:
+        """A stream may still be reading text as the program exits. It then gets a new child, not a closed one."""
+        with self._lock:
+            if child := self._child:
+                self._child = None
+                child.stop()
+
     def _ask(self, request: bytes) -> bytes:
         child, self._child = self._child, None
         if child is None or child.parent_id != os.getpid():
             child = _Child()
+            atexit.unregister(self._stop)
+            atexit.register(self._stop)
         try:
             if reply := child.ask(request):
                 self._child = child
