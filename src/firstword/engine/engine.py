@@ -54,9 +54,11 @@ class Engine:
 
     def warm(self) -> None:
         """Load the default and warm voices, and speak with each model and language, so that no caller goes first."""
-        spoken = set()
+        spoken, english_voice = set(), None
         for name, loaded in self._catalogue.keep_warm().items():
             kind = loaded.language, loaded.model_name
+            if loaded.voice.model == "kokoro" and loaded.language.startswith("en-"):
+                english_voice = name
             if kind not in spoken:
                 spoken.add(kind)
                 stream = self.open(SpeechOptions(voice=name))
@@ -64,6 +66,10 @@ class Engine:
                 stream.end()
                 for _ in stream:
                     pass
+        # Whoever serves one English accent is asked for the other, whose lexicon takes a quarter of a second to load.
+        if english_voice:
+            for language in ("en-us", "en-gb"):
+                self.read(_WARM_UP_TEXT, SpeechOptions(voice=english_voice, language=language))
 
     def close(self) -> None:
         """Streams that have not finished fail."""
