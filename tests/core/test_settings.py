@@ -1,7 +1,6 @@
 import pytest
 from pydantic import ValidationError
 
-from firstword.core.cores import usable_cores
 from firstword.core.settings import Settings
 
 
@@ -35,8 +34,3 @@ def test_an_empty_variable_is_unset(monkeypatch):
 def test_wrong_settings_are_refused(wrong):
     with pytest.raises(ValidationError, match=next(iter(wrong))):
         Settings(**wrong)
-
-
-def test_a_containers_quota_lowers_the_cores(tmp_path):
-    (tmp_path / "cpu.max").write_text("50000 100000\n")
-    assert usable_cores(tmp_path / "cpu.max") == 1

@@ -69,7 +69,7 @@ def make_toy(toy_voices, tmp_path):
     engines = []
 
     def make(**options):
-        settings = Settings(voices_dir=toy_voices, default_voice="low", threads=1, **options)
+        settings = Settings(voices_dir=toy_voices, default_voice="low", **{"threads": 1, **options})
         catalogue = WatchedCatalogue(settings, Hub(tmp_path, offline=True))
         engines.append(Engine(settings, catalogue))
         engines[-1].watched = catalogue
