@@ -19,7 +19,8 @@ SENTENCES = {
         |It's a nice place to *live*.|Does your sister *live* here?|Fish *live* in water.|*Live* your life.
         |Long *live* the king.""",
     "lˈIv": """The site is *live*.|They play *live* music.|We go *live* at noon.|Talk to a *live* agent.
-        |Watch the game *live* tonight.|*Live* updates follow.|We're *live*!|Don't touch *live* wires.""",
+        |Watch the game *live* tonight.|*Live* updates follow.|We're *live*!|Don't touch *live* wires.
+        |Watch it *live*.""",
     "lˈɪvz": "She *lives* alone.|My uncle *lives* in Rome.|Who *lives* there?",
     "lˈIvz": "It saved many *lives*.|Seat belts save *lives* every day.|Their *lives* changed.",
     "wˈɪnd": "The *wind* is cold.|Expect strong *wind* tonight.|*Wind* speed is low.|It is due to *wind*.",
@@ -42,7 +43,7 @@ SENTENCES = {
     "jˈusᵻz": "It has many *uses*.",
     "jˈust": "I *used* to swim.|You'll get *used* to it.|She is *used* to waiting.|There *used* to be a shop.",
     "jˈuzd": "We *used* a map.|It is *used* to cut wood.|It can be *used* to pay.|Buy a *used* car.",
-    "tˈɪɹ": "A *tear* ran down her cheek.|They fired *tear* gas.|He shed a *tear*.",
+    "tˈɪɹ": "A *tear* ran down her cheek.|They fired *tear* gas.|He shed a *tear*.|A *tear* fell on the page.",
     "tˈɛɹ": "Don't *tear* the page.|It covers wear and *tear*.|There is a *tear* in it.|*Tear* it open.",
     "ɹˈifˌʌnd": "Your *refund* is ready.|A *refund* usually takes days.|See our *refund* policy.",
     "ɹəfˈʌnd": "We will *refund* you.",
@@ -61,8 +62,9 @@ SENTENCES = {
     "mInˈut": "It holds *minute* traces.",
     "ɹˈɛzəmˌA": "Send your *resume*.",
     "ɹəzˈum": "We will *resume* soon.|*Resume* playback.",
-    "bˈAs": "Turn up the *bass*.",
-    "bˈæs": "We caught a *bass*.",
+    "bˈAs": "Turn up the *bass*.|He plays *bass* by the lake.",
+    "bˈæs": "We caught a *bass*.|He fishes for *bass*.",
+    "ɹˈW": "They had a *row* about money.",
     "bˈW": "Take a *bow*.",
     "bˈO": "Tie a *bow*.",
     "pɹədˈus": "Bees *produce* honey.",

@@ -26,7 +26,9 @@ _METAL_AFTER = word_set(
 )
 _METAL_BEFORE = word_set("contain contains contained containing molten pencil toxic solid")
 _METALS = word_set("mercury arsenic cadmium zinc copper tin iron metal metals poisonous toxic heavy heavier")
-_FISH = word_set("fish fishing caught catch sea striped largemouth smallmouth grilled lake trout salmon fillet")
+_FISH = word_set(
+    "fish fishes fished fishing caught catch sea striped largemouth smallmouth grilled lake trout salmon fillet"
+)
 _RIPPED = word_set(
     "wear muscle ligament meniscus tendon cuff retinal fabric sleeve seam shirt jacket dress paper page cloth tent "
     "mend repair patch sew"
@@ -39,7 +41,10 @@ _SHUT_THINGS = word_set(
     "door doors window windows shop shops store stores office offices gate gates bank banks market markets polls "
     "account accounts app apps file files tab tabs ticket tickets"
 )
-_TINY_THINGS = word_set("amount amounts detail details quantities quantity traces particles differences fraction")
+_TINY_THINGS = word_set(
+    "amount amounts detail details quantities quantity traces particles differences fraction "
+    "scratches cracks flaws variations organisms droplets"
+)
 _PARTICLES = word_set("up down off out apart open away")
 _SHIP_OR_STAGE = word_set("ship ship's boat vessel stern deck port starboard audience applause curtain stage")
 _CAREER = word_set("job jobs interview employer cover hiring recruiter")
@@ -145,6 +150,8 @@ def _live(place: Place) -> Role:
         return "DEFAULT"
     if previous in word_set("go goes going went gone broadcast streamed streaming performed played playing"):
         return "DEFAULT"
+    if previous == "it" and place[-2] in ("watch", "see", "saw", "stream", "hear", "heard", "do", "try", "catch"):
+        return "DEFAULT"
     if previous == "long" and place[1] in ARTICLES:
         return "VERB"
     if guessed:
@@ -208,7 +215,9 @@ def _used(place: Place) -> Role:
 
 def _tear(place: Place) -> Role:
     """VERB stands for any rip."""
-    if place[1] in ("gas", "duct", "ducts") or place.near(word_set("eye eyes cheek cheeks cry crying shed joy")):
+    if place[1] in ("gas", "duct", "ducts", "fell", "rolled", "ran", "streamed") or place.near(
+        word_set("eye eyes cheek cheeks cry crying shed joy")
+    ):
         return "DEFAULT"
     ripped = place.near(_RIPPED) or (place[1] == "in" and place[0] == "tear")
     return "VERB" if ripped or roles.guess(place) == "VERB" or place[1] in _PARTICLES else "DEFAULT"
@@ -258,11 +267,13 @@ _RULES: dict[str, Callable[[Place], Role]] = {
     "bows": _bow,
     "content": _content,
     "that": _that,
-    "bass": _only_if("ADJ", lambda place: not place.near(_FISH)),
+    "bass": _only_if("ADJ", lambda place: place[-1].startswith("play") or not place.near(_FISH)),
     "minute": _only_if("ADJ", lambda place: place[1] in _TINY_THINGS and place[-1] != "last"),
     "dove": _only_if("VERB", lambda place: place[-1] in SUBJECTS or place[1] in ("into", "off", "under", "down")),
     "learned": _only_if("ADJ", lambda place: place[1] in ("friend", "scholar", "colleague", "society", "judge")),
-    "row": _only_if("NOUN", lambda place: place[-1] in ("blazing", "furious") or place[1] in ("erupted", "over")),
+    "row": _only_if(
+        "NOUN", lambda place: place[-1] in ("blazing", "furious") or place[1] in ("erupted", "over", "about")
+    ),
     "sow": _only_if("NOUN", lambda place: place[-1] in ARTICLES),
     "resume": _only_if("NOUN", _is_resume),
     "resumes": _only_if("NOUN", _is_resume),

@@ -38,7 +38,7 @@ _DOTTED_INITIALS = re.compile(r"(?:[A-Za-z]{1,2}\.)+[A-Za-z]\.?")
 _NUMBER = re.compile(r"([\d.,]+)(.*)")
 _DRAWN_OUT = re.compile(r"([a-z])\1{2,}")
 # The lexicon has "ay" as "aye", but in a respelling or a spelt word it is the letter.
-_OVERRIDES = {"ay": "ˈA", "shh": "ʃ", "shhh": "ʃ"}
+_OVERRIDES = {"ay": "ˈA", "shh": "ʃ", "shhh": "ʃ", "grr": "ɡˈɜɹ", "grrr": "ɡˈɜɹ"}
 _KOKORO_CONSONANTS = str.maketrans("ɾʔ", "Tt")
 
 
