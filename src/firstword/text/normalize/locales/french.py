@@ -26,6 +26,7 @@ class French(Romance):
     scales = table("k=mille; million millions M=million/millions; milliard milliards Md Mds=milliard/milliards")
     abbreviations = table("M.=monsieur; Mme=madame; Mlle=mademoiselle; Dr Dr.=docteur; etc.=et cetera; n° N°=numéro")
     date_cues = ("le", "du", "au")
+    roman_cues = ("siècle", "chapitre", "tome", "arrondissement")
     hour_letters = "h"
     code_cues = ("code", "téléphone", "commande", "référence")
     not_nouns = word_set("des les que qui avec pour par sur est sont plus moins entre dans une mais")

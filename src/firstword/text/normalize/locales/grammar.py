@@ -4,14 +4,16 @@ import re
 import unicodedata
 from dataclasses import replace
 
+from firstword.text.normalize.english.romans import roman_value
 from firstword.text.normalize.internet import ADDRESS_START, EMAIL, URL
 from firstword.text.normalize.locales.locale import Figure, Locale
 from firstword.text.normalize.rules import Match, Rule, Scene, after, any_of, before, join, rule
 from firstword.text.normalize.scanner import Grammar
 
-_SIGN = r"(?P<sign>(?<![\dA-Za-z)%])[-−])?"
+_LATIN = "A-Za-zÀ-ÖØ-öø-ɏḀ-ỹ"
+_SIGN = rf"(?P<sign>(?<![\d{_LATIN})%°₫€$£])[-−])?"
 _START = r"\d−\-"
-_NOT_LATIN = r"(?![A-Za-zÀ-ỹ])"
+_NOT_LATIN = f"(?![{_LATIN}])"
 _LAST_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
@@ -91,10 +93,12 @@ def _date_rules(locale: Locale) -> list[Rule]:
     @rule(r"\d", r"(\d\d?)/(\d\d?|(?:19|20)\d\d)(?![\d/]|[.,]\d)", kind="number")
     def two_fields(match: Match, scene: Scene) -> str | None:
         first, second = int(match[1]), int(match[2])
-        recent = before(match, 3)
+        recent = before(match, 5)
         if len(match[2]) == 4:
             return locale.date(None, first, second, recent[0]) if 1 <= first <= 12 else None
         is_cued = recent[0] in locale.date_cues or (recent[0] in ("-", "–") and (recent[2] == "/" or first > second))
+        is_listed = recent[2] == "/" and recent[3].isdecimal() and int(recent[3][:3]) > 12  # "30/4 và 1/5"
+        is_cued = is_cued or is_listed or (recent[0] in ",(" and bool({*recent[1:3]} & {*locale.weekday_cues}))
         if not (is_cued or "0" in (match[1][0], match[2][0]) or (first > 12 and match[0] != "24/7")):
             return None
         return date(match, first, second, None) if locale.spaced else date(match, second, first, None)
@@ -134,11 +138,11 @@ def _amount_rules(locale: Locale, figure: str) -> list[Rule]:
     amounts = rf"(?:(?P<low>{figure}) ?[-–~～〜] ?)?(?P<high>{figure})"
 
     def price(match: Match, scene: Scene) -> str:
-        major, _, minor = locale.currencies[match["symbol"]].partition("|")
+        major, _, minor = locale.currencies[match.groupdict().get("name") or match["symbol"]].partition("|")
         size = locale.scales.get(match["scale"], "")
         whole, places = amount = parse_figure(match["high"], locale, is_money=not size)
         if size or (int(places or 0) and (not minor or len(places) > 2)):
-            words = locale.counted(amount, major, size)
+            words = locale.counted(amount if size else Figure(whole, places.rstrip("0")), major, size)
         else:
             cents = int(places[:2].ljust(2, "0"))
             parts = [locale.counted(Figure(str(int(whole))), major)] if int(whole) or not cents else []
@@ -147,7 +151,8 @@ def _amount_rules(locale: Locale, figure: str) -> list[Rule]:
         start = match["low"] and join(
             locale.number(parse_figure(match["low"], locale, is_money=not size)), locale.words["to"]
         )
-        return join(match["sign"] and locale.words["minus"], start, words)
+        is_negative = match["sign"] or match.groupdict().get("inner")
+        return join(is_negative and locale.words["minus"], start, words)
 
     @rule(_START, rf"{_SIGN}{amounts} ?(?P<unit>{unit}){_NOT_LATIN}(?!['\d])", kind="number")
     def quantity(match: Match, scene: Scene) -> str:
@@ -167,7 +172,15 @@ def _amount_rules(locale: Locale, figure: str) -> list[Rule]:
         return join(locale.words["per"], name) if is_rate else None
 
     starts = "".join({re.escape(key[0]) for key in locale.currencies}) + r"−\-"
-    symbol_first = rule(starts, rf"{_SIGN}(?P<symbol>{symbol}) ?{amounts}(?:,-(?!\d))?{scale}", kind="number")
+    # A currency's name never leads its amount: "hợp đồng 12 tháng" is a twelve-month contract.
+    names = [key for key in locale.currencies if key.isalpha() and len(key) > 2]
+    leading = any_of(key for key in locale.currencies if key not in names or key.isupper())
+    symbol_first = rule(
+        starts,
+        rf"{_SIGN}(?P<symbol>{leading}) ?(?P<inner>[-−])?{amounts}(?:,-(?!\d))?{scale}"
+        rf"(?: (?P<name>{any_of(names)}){_NOT_LATIN}(?! ?\d))?",
+        kind="number",
+    )
     symbol_last = rule(
         _START, rf"{_SIGN}{amounts}(?:,-)?{scale} ?(?P<symbol>{symbol})(?<!\.){_NOT_LATIN}(?!\d)", kind="number"
     )
@@ -230,7 +243,15 @@ def _number_rules(locale: Locale, figure: str) -> list[Rule]:
     def roman_character(match: Match, scene: Scene) -> str:
         return locale.cardinal(int(unicodedata.numeric(match[0])))
 
-    return [endless, fraction, version, dash, number, roman_character]
+    @rule("IVX", r"([IVX]{1,6})(e|ème|er)?(?![\w'-])")
+    def roman(match: Match, scene: Scene) -> str | None:
+        value, previous = roman_value(match[1]), before(match, 1)[0]
+        is_cued = match[0] == "Ier" or {previous, after(match, 1)[0]} & {*locale.roman_cues}
+        if not value or not (is_cued or (len(match[1]) > 1 and match[1] not in ("XX", "XXX") and not match[2])):
+            return None
+        return locale.ordinal(value) if match[2] else locale.roman(value, previous)
+
+    return [endless, fraction, version, dash, number, roman_character, *([roman] if locale.roman_cues else [])]
 
 
 def _word_rules(locale: Locale) -> list[Rule]:

@@ -29,8 +29,10 @@ class Indonesian(Locale):
         Feb=Februari; Mar=Maret; Apr=April; Jun=Juni; Jul=Juli; Agu Agt Ags=Agustus; Sep Sept=September; Okt=Oktober;
         Nov=November; Des=Desember
     """)
-    date_cues = ("tanggal", "tgl", "pada", "hingga", "sampai")
-    time_cues = ("pukul", "jam", "pkl", "wib", "wita", "wit")
+    date_cues = ("tanggal", "tgl", "pada", "hingga", "sampai", "sebelum", "setelah", "tempo")
+    time_cues = ("pukul", "jam", "pkl", "wib", "wita", "wit", "pagi", "siang", "sore", "malam")
+    weekday_cues = ("senin", "selasa", "rabu", "kamis", "jumat", "sabtu", "minggu")
+    roman_cues = ("abad", "bab", "kelas", "kuartal", "triwulan", "tahap")
     code_cues = ("kode", "otp", "pin", "nomor", "telepon", "hubungi", "rekening", "resi")
 
     def rules(self) -> list[Rule]:
@@ -43,6 +45,9 @@ class Indonesian(Locale):
             return self.cardinal(int(match[1])) + "an"
 
         return [ordinal, decade]
+
+    def roman(self, number: int, previous: str) -> str:
+        return self.ordinal(number) if previous == "abad" else self.cardinal(number)
 
     def counted(self, figure: Figure, noun: str, scale: str = "") -> str:
         return "seribu" if (figure, noun) == (Figure("1"), "ribu") else super().counted(figure, noun, scale)

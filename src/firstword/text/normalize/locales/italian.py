@@ -28,6 +28,7 @@ class Italian(Romance):
         "Sig.=signor; Sig.ra=signora; Dott.=dottor; Dott.ssa=dottoressa; Prof.=professor; ecc.=eccetera"
     )
     date_cues = ("il", "dal", "al", "del")
+    roman_cues = ("secolo", "capitolo")
     time_cues = ("alle", "dalle", "ore", "le")
     code_cues = ("codice", "pin", "telefono", "chiama", "ordine", "cap")
     not_nouns = word_set("del della dei che con per sono più meno tra fra alla alle nel nella era una")
@@ -36,6 +37,9 @@ class Italian(Romance):
     # Writers use the degree sign for the ordinal's "º". Before a noun it can be nothing else.
     ordinal_endings = r"º|°(?= (?!(?:di|e|in|a|con)\b)[a-z])|(ª)"
     halves = table("2=mezzo/mezzi")
+
+    def roman(self, number: int, previous: str) -> str:
+        return self.rank(number, previous)
 
     def plural(self, ordinal: str) -> str:
         return ordinal[:-1] + "i"

@@ -38,6 +38,10 @@ class Locale:
     abbreviations: ClassVar[dict[str, str]] = {}
     date_cues: ClassVar[tuple[str, ...]] = ()
     """Words after which "5/3" is a date."""
+    weekday_cues: ClassVar[tuple[str, ...]] = ()
+    """The same, for words that have a comma between them and the date."""
+    roman_cues: ClassVar[tuple[str, ...]] = ()
+    """Words beside which even "V" is a number. Without any, Roman numerals are left as written."""
     time_cues: ClassVar[tuple[str, ...]] = ()
     """Words after which "14.30" is a time."""
     hour_letters: ClassVar[str] = ""
@@ -56,6 +60,9 @@ class Locale:
 
     def ordinal(self, number: int) -> str:
         return self.cardinal(number, "ordinal-masculine" if self.has_gender else "ordinal")
+
+    def roman(self, number: int, previous: str) -> str:
+        return self.cardinal(number)
 
     def year(self, number: int) -> str:
         return self.cardinal(number)

@@ -27,6 +27,7 @@ class Portuguese(Iberian):
         Sr.=senhor; Sra.=senhora; Dr.=doutor; Dra.=doutora; etc.=et cétera; n.º nº Nº=número; Av.=avenida
     """)
     date_cues = ("dia", "em", "até")
+    roman_cues = ("século", "séculos", "capítulo")
     hour_letters = "h"
     hour_word = "h|horas|min"
     code_cues = ("código", "senha", "telefone", "ligue", "pedido", "protocolo", "cep", "cpf")

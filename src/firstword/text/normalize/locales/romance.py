@@ -47,6 +47,11 @@ class Romance(Locale):
         name = self.ordinal(denominator)
         return self.counted(Figure(str(numerator)), self.halves.get(str(denominator)) or f"{name}/{self.plural(name)}")
 
+    def rank(self, number: int, name: str) -> str:
+        """The ordinal after a name, such as a king's or a queen's."""
+        is_feminine = name.endswith(("a", "isabel", "elizabeth"))
+        return self.cardinal(number, "ordinal-feminine") if is_feminine else self.ordinal(number)
+
     def plural(self, ordinal: str) -> str:
         return ordinal + "s"
 
@@ -55,6 +60,10 @@ class Romance(Locale):
 
 
 class Iberian(Romance):
+    def roman(self, number: int, previous: str) -> str:
+        """Rulers are counted with ordinals as far as the tenth."""
+        return self.cardinal(number) if number > 10 or previous in self.roman_cues else self.rank(number, previous)
+
     def date(self, day: int | None, month: int, year: int | None, previous: str) -> str:
         parts = (self.day(day, previous) if day else "", self.months[month - 1], self.year(year) if year else "")
         return " de ".join(filter(None, parts))

@@ -12,8 +12,8 @@ class Spanish(Iberian):
     """) | {"=": "igual a"}
     months = word_list("enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre")
     currencies = table("""
-        € EUR=euro/euros|céntimo/céntimos; $ US$ USD=dólar/dólares|centavo/centavos;
-        £ GBP=*libra/libras|penique/peniques; MXN MX$ ARS COP CLP=peso/pesos|centavo/centavos; ¥ JPY=yen/yenes;
+        € EUR euros=euro/euros|céntimo/céntimos; $ US$ USD dólares=dólar/dólares|centavo/centavos;
+        £ GBP=*libra/libras|penique/peniques; MXN MX$ ARS COP CLP pesos=peso/pesos|centavo/centavos; ¥ JPY=yen/yenes;
         R$ BRL=real/reales|centavo/centavos
     """)
     units = table("""
@@ -25,8 +25,9 @@ class Spanish(Iberian):
     scales = table("mil k=mil; millón millones M=millón/millones; billón billones=billón/billones")
     abbreviations = table("""
         Sr.=señor; Sra.=señora; Srta.=señorita; Dr.=doctor; Dra.=doctora; Ud.=usted; Uds.=ustedes; etc.=etcétera;
-        núm. n.º nº Nº=número; Av. Avda.=avenida; aprox.=aproximadamente
-    """)
+        núm. n.º nº Nº=número; Av. Avda.=avenida; aprox.=aproximadamente; a.m.=a eme; p.m.=pe eme
+    """) | {"a. m.": "a eme", "p. m.": "pe eme"}
+    roman_cues = ("siglo", "siglos", "capítulo", "tomo")
     date_cues = ("el", "del", "al", "día")
     time_cues = ("las",)
     hour_word = "h|horas"

@@ -1,5 +1,7 @@
 """Vietnamese."""
 
+import re
+
 from firstword.text.normalize.locales.locale import Figure, Locale
 from firstword.text.normalize.rules import Match, Rule, Scene, before, join, rule, table
 
@@ -26,7 +28,12 @@ class Vietnamese(Locale):
         v.v. v.v=vân vân; VN=Việt Nam; UBND=ủy ban nhân dân; TS.=tiến sĩ; BS.=bác sĩ; ThS.=thạc sĩ; GS.=giáo sư;
         STK=số tài khoản; VND VNĐ=đồng
     """)
-    date_cues = ("ngày", "hôm", "sáng", "trưa", "chiều", "tối", "đêm", "mùng", "mồng", "từ", "đến", "vào", "nay", "mai")
+    date_cues = (
+        "ngày", "hôm", "sáng", "trưa", "chiều", "tối", "đêm", "mùng", "mồng", "từ", "đến", "vào", "nay", "mai", "lễ",
+        "khánh", "hạn", "trước",
+    )  # fmt: skip
+    weekday_cues = ("thứ", "nhật")
+    roman_cues = ("kỷ", "kỉ", "quý", "chương", "khóa", "thứ")
     hour_letters = "hg"
     hour_word = "phút|ph|p|giờ"
     code_cues = ("mã", "otp", "pin", "điện thoại", "sđt", "hotline", "tổng đài", "gọi", "số tài khoản", "stk")
@@ -50,10 +57,17 @@ class Vietnamese(Locale):
         def hotline(match: Match, scene: Scene) -> str:
             return self.phone(match[0])
 
-        return [split_amount, district, hotline]
+        @rule(r"\d", r"(\d{1,3}(?:[.,]\d{3}){1,4}) ?d\b", kind="number")
+        def unaccented_price(match: Match, scene: Scene) -> str:
+            return self.counted(Figure(re.sub(r"\D", "", match[1])), "đồng")
+
+        return [unaccented_price, split_amount, district, hotline]
 
     def ordinal(self, number: int) -> str:
         return "thứ hai" if number == 2 else super().ordinal(number)
+
+    def roman(self, number: int, previous: str) -> str:
+        return self.bare_number(Figure(str(number)), previous, "")
 
     def bare_number(self, figure: Figure, previous: str, following: str) -> str:
         if previous == "thứ" and len(figure.whole) < 4:
