@@ -154,3 +154,8 @@ def test_a_book_is_worked_on_only_as_it_is_read():
 
     peak_bytes(5, 5)
     assert peak_bytes(10_000, 300) < 2 * peak_bytes(20, 20) + 50_000
+
+
+def test_the_stop_of_a_rate_ends_a_sentence_only_before_a_capital():
+    assert len(read("It is $5/mo. after that.")) == 1
+    assert len(read("It is $5/mo. Then more.")) == 2

@@ -8,7 +8,7 @@ from benchmarks.normalization import Case, firstword_reading, load
 KNOWN_MISSES = ("Space is 2.7 K.", "Grand Theft Auto V sold well.")
 CASES = [
     case
-    for name in ("english", "english_second", "other_languages")
+    for name in ("english", "english_second", "other_languages", "corrected")
     for case in load(name)
     if case.text not in KNOWN_MISSES
 ]

@@ -46,3 +46,7 @@ def test_content_is_read_as_its_declared_kind(text, kind, format, language, expe
 def test_content_of_the_wrong_kind_is_still_read(text, kind, format, language):
     words = say_as(text, kind, format, language)
     assert words or not any(map(str.isalnum, text))
+
+
+def test_the_signs_of_a_password_are_named():
+    assert say_as("a*!$", "characters", None, "en-us") == "A star exclamation mark dollar sign"

@@ -183,3 +183,11 @@ def test_an_endless_number_is_read_to_its_last_digit():
 def test_repetitive_text_does_not_multiply(unit):
     text = unit * (5000 // len(unit))
     assert len(spoken(text)) <= 8 * len(text)
+
+
+def test_an_emoji_before_a_name_is_no_pause():
+    assert spoken("Say hi to 👋 Maria") == "Say hi to Maria"
+
+
+def test_a_country_code_stands_apart_from_its_number():
+    assert spoken("+12025550147") == "plus one, two zero two, five five five, zero one four seven"

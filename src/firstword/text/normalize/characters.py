@@ -38,7 +38,9 @@ _PICTURES = regex.compile(
     r"|(?<!\S)(?:[:;=]-?[)(DP]\)*|<3|\^_\^|:[a-z][a-z_]{1,30}:)(?![^\s.,!?]))+",
     regex.V1,
 )
-_BETWEEN_SENTENCES = regex.compile(r"(?<=\p{Ll} ?)[^\w\s®™]+ ?(?=\p{Lu})")
+_BETWEEN_SENTENCES = regex.compile(
+    r"(?<=\p{Ll} ?)(?<!\b(?:an?|the|to|of|at|in|for|from|with|and|or|my|your) ?)[^\w\s®™]+ ?(?=\p{Lu})"
+)
 _PICTURE_SIGNS = regex.compile(r"[🔟➕➖➗✖✕➡➔➜]")
 _SIGN_OF = {"🔟": " 10 ", "➕": "+", "➖": "−", "➗": "÷", "✖": "×", "✕": "×", "➡": "→", "➔": "→", "➜": "→"}
 
@@ -77,6 +79,8 @@ def _gap(match: regex.Match[str]) -> str:
 
 def _superscript(match: regex.Match[str]) -> str:
     digits = unicodedata.normalize("NFKC", match[0])
+    if match.string.startswith("⁄", match.end()):
+        return f" {digits}"
     return f"^{digits}" if _POWER_BASE.match(match.string, match.start()) else f" {digits} "
 
 

@@ -7,7 +7,7 @@ _ENDINGS = word_set("""
     ca au nz ie de fr es nl se ch eu ru cn jp kr sg vn id th ph br mx za me
 """)
 
-EMAIL = r"(?:mailto:)?(?P<address>[A-Za-z\d][\w.+'-]{0,63}@[A-Za-z\d-]{1,63}(?:\.[A-Za-z\d-]{1,63}){1,6})"
+EMAIL = r"(?:mailto:)?(?P<address>[A-Za-z\d][\w.+'-]{0,63}@(?!\d+\.\d)[A-Za-z\d-]{1,63}(?:\.[A-Za-z\d-]{1,63}){1,6})"
 _PATH = r"(?::\d{2,5})?(?:[/?#][!#-;=?-Z^-z~]{0,500}(?<![.,;:!?)'*_]))?"
 URL = (
     r"(?:(?ai:https?|ftp|wss?)://(?ai:www\.)?|(?ai:www)\.|(?=localhost:\d"

@@ -8,7 +8,7 @@ import regex
 
 from firstword.text.normalize.draft import Draft
 
-_MAY_HAVE_MARKUP = regex.compile(r"[\n*_`~\[\]<>|#\\•‣⁃·【]|^\s*[-+=]")
+_MAY_HAVE_MARKUP = regex.compile(r"[\n*_`~\[\]<>|#\\•‣⁃·【]|\$[A-Za-z]|^\s*[-+=]")
 
 _BULLET = r"(?:[-*+–]|[•‣⁃·])"
 _BLOCK_START = rf" {{0,12}}(?:#{{1,6}} |{_BULLET} |\d{{1,3}}[.)] |\||```|~~~)"
@@ -24,9 +24,10 @@ _LINE_PREFIX = regex.compile(
 )
 _CELL_EDGE = regex.compile(r"(?<! ) *+\|[| ]*+")
 _TARGET = regex.compile(
-    r"\]\((?:[^()\s\[]|\([^()\s]{0,100}\)){0,2000}+(?: +\"[^\"\n]{0,200}\")?(?:\)|\Z)|\]\[[\w -]{0,30}\]"
+    r"\]\((?:[^()\s\[]|\([^()\s]{0,100}\)){0,2000}+(?: +\"[^\"\n]{0,200}\")?(?:\)|\Z)"
+    r"|(?<!\[\d{1,3})\]\[[\w -]{0,30}\]"
 )
-_LINK_OPENING = regex.compile(r"!?\[(?=[^\[\]]{0,300}+\][(\[])")
+_LINK_OPENING = regex.compile(r"!?\[(?!\d{1,3}\]\[)(?=[^\[\]]{0,300}+\][(\[])")
 _NOTE = regex.compile(r"\[\^\w{1,20}\]:?|【[^【】†]{0,20}†[^【】]{0,100}】|<!--[^<>]{0,500}-->")
 _INLINE_TAG = regex.compile(
     r"(?i)</?(?:a|b|i|u|s|em|strong|code|span|mark|small|sub|sup|kbd|del|ins)(?: [^<>=]{1,30}=[^<>]{1,300})?>"
@@ -37,7 +38,7 @@ _BLOCK_TAG = regex.compile(
 _AUTOLINK = regex.compile(r"<(?=https?://|[\w.+-]{1,64}@)|(?<=<[^\s<>]{0,200}[@/][^\s<>]{1,200})>")
 _TEX = regex.compile(
     r"\\d?frac\{(\w{1,9})\}\{(\w{1,9})\}|\\(times|cdot|div|pm|approx|leq?|geq?|neq|pi|sqrt)\b|\\(?:text|mathrm|boxed)\b"
-    r"|\\[()\[\]]|\$\$(?![$\d])"
+    r"|\\[()\[\]]|\$\$(?![$\d])|\$(?!\d)(?<=(?<![\w$])\$[A-Za-z\\][^$\n]{0,80}[^\s$]\$)"
 )
 _TEX_SIGNS = {
     "times": "×", "cdot": "×", "div": "÷", "pm": "±", "approx": "≈", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥",

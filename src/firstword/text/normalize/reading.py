@@ -13,6 +13,7 @@ from firstword.text.normalize.verbatim import VERBATIM
 from firstword.text.tokens import Token
 
 _IN_RUN = regex.compile(f"[{UNSPACED}]")
+_ONLY_SIGNS = regex.compile(r"\s*+(?:[!-/:-@\[-`{-~…–—]\s*+){2,}+")
 
 
 def tokenize(text: str, language: str) -> list[Token]:
@@ -25,6 +26,8 @@ def normalize(text: str, language: str) -> list[Token]:
     is_english = language.startswith("en-")
     draft = plain_forms(tidy(decode_entities(Draft.of(text))))
     draft = strip_markdown(drop_pictures(name_pictures(draft) if is_english else draft))
+    if _ONLY_SIGNS.fullmatch(text):  # "@#$%!" has no words for its signs to stand between.
+        return [token for token in VERBATIM.scan(draft, language) if token.is_mark]
     if is_english:
         return ENGLISH.scan(draft, language)
     if language not in LOCALES:

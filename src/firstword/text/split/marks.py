@@ -123,9 +123,11 @@ def _ends_sentence(ahead: Lookahead, end: int, earlier: str, word: str, before: 
         return not (following[:1].islower() or following.lower() in words.MONTHS)
     takes_number = name in words.BEFORE_NUMBERS or name in words.CALENDAR_SHORT
     is_unit = earlier[-1:].isdigit() or word[:1].isdigit()
+    if "/" in word:  # A rate: "$5/mo."
+        word, is_unit = word.rpartition("/")[2], True
     if takes_number or _NO_VOWEL.fullmatch(word) or (is_unit and name[-1:].isalpha() and len(word) <= 6):
         first = ahead.peek(end, _LEAD_IN)[1]
-        if word[0].isupper() and name in words.CALENDAR_SHORT and first.isupper():
+        if word[:1].isupper() and name in words.CALENDAR_SHORT and first.isupper():
             return _next_word(ahead, end)[0] in words.SENTENCE_OPENERS
         return not (first.islower() or (takes_number and (first.isdigit() or first in tuple("$£€#"))))
     return True

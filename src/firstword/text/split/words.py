@@ -15,7 +15,7 @@ ABBREVIATIONS = _words(
     "dr prof rev hon gen col maj capt cmdr adm sgt lt gov sen pres supt insp fr st ste mt ft jr sr esq "
     "etc inc ltd corp co bros dept univ assn assoc ave blvd rd hwy ln al approx misc incl excl esp govt asst "
     "rep det amb atty msgr revd attn intl appt acct amt ea aprox ecc inkl zzgl mwst kel telp dsb dst bs gs mio mrd tsd "
-    "av avda ud uds lic ing sig dott avv exmo pág usw bzw ggf evtl ca bpk ibu sdr yth jl kec kab dll tp ts ths"
+    "av avda ud uds lic ing sig dott avv exmo pág usw bzw ggf evtl ca bpk ibu sdr yth jl kec kab dll tp ts ths temp"
 )
 """Their full stop ends a sentence only if the next word clearly begins one."""
 

@@ -29,7 +29,7 @@ _ANYWHERE = table("""
     mgmt=management; mgr Mgr.=manager; Bldg Bldg. bldg=building; pkg pkg.=package; pls plz=please; thx=thanks;
     Ph.D. Ph.D PhD=P H D; B.Sc. BSc=B S C; M.Sc. MSc=M S C; N/A n/a=not applicable; asap=A S A P; fyi=F Y I;
     btw BTW=by the way; ok=okay; y/o=years old; p.a.=per annum; I/O=I O; A/C=A C; A/B=A B; C++=C plus plus; C#=C sharp;
-    F#=F sharp; 401(k)=four oh one K; ea.=each; pm=P M; Xmas=Christmas; max.=maximum
+    F#=F sharp; 401(k)=four oh one K; ea.=each; pm=P M; Xmas=Christmas; max.=maximum; mtg mtg.=meeting
 """) | {"TL;DR": "in short", "tl;dr": "in short"}
 _BEFORE_NUMBER = table("""
     no=number; nos=numbers; p=page; pg=page; pp=pages; vol=volume; vols=volumes; ch chap=chapter; fig=figure;
@@ -65,13 +65,17 @@ def _starts(entries: dict[str, str]) -> str:
 
 @rule(
     _starts(_TITLES | _TITLES_WITH_STOP),
-    rf"({any_of(_TITLES)})(?![\w'-])\.?|({any_of(_TITLES_WITH_STOP)})\.(?= [A-Z])",
+    rf"({any_of(_TITLES)})(?![\w'-])\.?|({any_of(_TITLES_WITH_STOP)})\.(?= [A-Z])"
+    r"|(Rev|Sen|Gov|Col|Maj)(?= [A-Z][a-z])",
     leads=True,
 )
 def title(match: Match, scene: Scene) -> str | None:
     if match[0] == "MR" and not after(match, 1)[0].isupper():
         return None
-    return _TITLES[match[1]] if match[1] else _TITLES_WITH_STOP[match[2]]
+    previous = before(match, 1, keep_case=True)[0]
+    if match[3] and previous.istitle() and previous.lower() not in FUNCTION_WORDS:
+        return None  # Part of a name.
+    return _TITLES[match[1]] if match[1] else _TITLES_WITH_STOP[match[2] or match[3]]
 
 
 @rule(_starts(_LEADING), rf"{any_of(_LEADING)}(?:(?<=\.)|(?![\w'/@-]))|v\.?(?= [A-Z])", leads=True)
@@ -105,6 +109,14 @@ def before_number(match: Match, scene: Scene) -> str | None:
         if key == "est" and not (len(year := after(match, 1)[0]) == 4 and year.isdecimal())
         else _BEFORE_NUMBER[key]
     )
+
+
+@rule("mt", r"(min|temp)\.(?= [a-z])", leads=True)
+def before_word(match: Match, scene: Scene) -> str:
+    """Words that only their stop shows to be short for something."""
+    if before(match, 1)[0] in ("a", "per", "one", "few"):
+        return match[1]  # "wait a min.", "a temp. job"
+    return "temperature" if match[1] == "temp" else "minimum"
 
 
 @rule("e", r"et al\b\.?")

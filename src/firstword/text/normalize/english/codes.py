@@ -19,6 +19,7 @@ _NUMBERED_NOUNS = word_set("""
     order account acct ticket invoice booking reservation case claim policy card member membership customer routing
     transaction receipt license licence passport parcel package shipment prescription badge employee item part
 """)
+_AMOUNT_NOUNS = word_set("total balance price cost amount population")
 _FILLERS = word_set("is was are be will number no num # : . it's reads as us me on at in with now - — \" “ ( '")
 _SERVICE_NUMBERS = word_set("101 111 112 119 211 311 411 911 988 999")
 _NOT_NAMING = word_set("of about over under least most than for to total costs cost")
@@ -40,6 +41,7 @@ def _split(run: str) -> list[str]:
 
 
 def phone_words(text: str, scene: Scene) -> str:
+    text = re.sub(r"^\+1(?=\d{10}$)", "+1 ", text)
     words = grouped_digits(text, "oh" if scene.british else "zero")
     return join("plus" if "+" in text else "", words)
 
@@ -56,19 +58,20 @@ def _cue(match: Match) -> str:
 
 
 def _is_named_code(match: Match, length: int) -> bool:
-    recent, cue = before(match, 7), _cue(match)
+    recent, cue = before(match, 12), _cue(match)
     following = after(match, 5)
     if cue in _CODE_NOUNS:
         return recent[0] not in ("in", "with", "on", "at") and not is_plural_noun(following[0])
     if is_plural_noun(following[0]):
         return False
-    if (match[0] in _SERVICE_NUMBERS and _PHONE_CUES & {*recent[:4]}) or (recent[0] == "to" and "text" in recent[:4]):
+    is_dialled = _PHONE_CUES.intersection(recent if recent[0] == "or" else recent[:4])
+    if (match[0] in _SERVICE_NUMBERS and is_dialled) or (recent[0] == "to" and "text" in recent[:4]):
         return True
     if recent[0] in _NOT_NAMING:
         return False
     if cue in ("ending", "ends") and recent[0] in ("in", "with", "ending"):
         return bool(
-            {"card", "account", "number", "visa", "mastercard", "amex", "phone", "one"} & {*recent}
+            {"card", "account", "number", "visa", "mastercard", "amex", "phone", "one"} & {*recent[:7]}
         ) or not match[0].startswith(("19", "20"))
     if cue in _PHONE_CUES or cue in ("enter", "type", "use"):
         return cue in _PHONE_CUES or length >= 4
@@ -78,7 +81,8 @@ def _is_named_code(match: Match, length: int) -> bool:
     ):
         return True
     clause = takewhile(lambda word: word not in (".", ",", "?", "!", "and", "with"), recent)
-    is_announced = recent[0] in ("is", "was", ":") and _CODE_NOUNS.intersection(clause)
+    subject = {*clause}
+    is_announced = recent[0] in ("is", "was", ":") and subject & _CODE_NOUNS and not subject & _AMOUNT_NOUNS
     is_explained = following[0] in ("is", "as") and _CODE_NOUNS & {word.lower() for word in following}
     return length >= 4 and bool(is_announced or is_explained)
 

@@ -19,6 +19,7 @@ _WEEKDAYS = table("""
 """)
 _ALSO_WORDS = word_set("may march mar sat sun wed mon jan dec sep")
 _DATE_CUES = word_set("on by due until till from before after since dated date starting through born for")
+_EVENTS = word_set("appointment deadline birthday anniversary")
 _EXPIRY_CUES = word_set("exp expires expiry expiration expiring expired valid thru")
 _SUM_AND_SCORE_WORDS = word_set("= + × equals fraction simplify what got score scored rated page step part question")
 _PERIOD_CUES = word_set("on in next last this every until till by since from through to early late mid of closed open")
@@ -72,6 +73,11 @@ def year_first(match: Match, scene: Scene) -> str | None:
     return words and join(words, match[5] and "at")
 
 
+@rule("12", r"((?:19|20)\d\d)-(0[1-9]|1[0-2])(?![\w%]|[-/.,:]\d)", kind="date")
+def year_and_month(match: Match, scene: Scene) -> str | None:
+    return month_words(int(match[2]), match[1], scene)
+
+
 @rule(r"\d", r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|\d\d)(?!\w|[/.]\d|-\d{1,4}\b(?!/))", kind="date")
 def year_last(match: Match, scene: Scene) -> str | None:
     nearby = {*before(match, 3)}
@@ -96,7 +102,8 @@ def two_fields(match: Match, scene: Scene) -> str | None:
     following = after(match, 1)[0]
     is_share = first < second and second in (2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
     has_noun = following.isalpha() and following.lower() not in FUNCTION_WORDS - {"of"}
-    if cue in _WEEKDAYS or "0" in (match[1][0], match[2][0]):
+    has_time = following == "at" and any(part == ":" or part.lower().endswith(("am", "pm")) for part in after(match, 3))
+    if cue in _WEEKDAYS or cue in _EVENTS or has_time or "0" in (match[1][0], match[2][0]):
         is_date = True
     elif cue in _DATE_CUES or (scene.previous_kind == "dash" and "/" in recent):
         is_date = following != "of" and not (is_share and (has_noun or cue in ("by", "for", "-", "–")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from firstword.text.normalize.english import numerals as say
 from firstword.text.normalize.english.context import LABELS, is_adjectival, range_word
-from firstword.text.normalize.english.numerals import DECIMAL, NUMBER_START, SIGN
+from firstword.text.normalize.english.numerals import DECIMAL, INTEGER, NUMBER_START, SIGN
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, table
 
 
@@ -90,7 +90,7 @@ def _read(match: Match, currency: _Currency, scene: Scene) -> str:
 @rule(
     _SYMBOL_START + r"+±−–\-",
     rf"(?P<sign>{SIGN})?(?P<symbol>{_SYMBOL}) ?(?P<inner>[-−])?"
-    rf"(?:(?<=[A-Z] )[$£€])?(?P<low>{_FIGURE})(?P<low_scale>{_SCALE})?"
+    rf"(?:(?<=[A-Z] )[$£€])?(?P<low>{_FIGURE})(?P<low_scale>{_SCALE})?(?:(?<=\.\d\d)p\b)?"
     rf"(?:[-–](?P=symbol)?(?P<high>{_FIGURE})(?![%:/]\d|%)(?P<high_scale>{_SCALE})?)?"
     rf"(?: ?(?P<code>{_CODE})\b| (?P<name>dollars?|pounds?|euros?)\b)?",
     kind="money",
@@ -115,6 +115,16 @@ def symbol_last(match: Match, scene: Scene) -> str | None:
     if match["symbol"] in ("PHP", "RM", "SAR", "CAD") and after(match, 1)[0].endswith("s"):
         return None  # "3 CAD files"
     return join(say.sign(match["sign"]), _read(match, _CURRENCIES[match["symbol"]], scene))
+
+
+@rule(r"\d", rf"({INTEGER}\.\d\d) (dollar|euro)s\b", kind="money")
+def named(match: Match, scene: Scene) -> str:
+    return _price(match[1], None, _CURRENCIES["$" if match[2] == "dollar" else "€"], scene)
+
+
+@rule("p", r"pp\b")
+def per_person(match: Match, scene: Scene) -> str | None:
+    return "per person" if scene.previous_kind == "money" else None
 
 
 @rule(r"\d", r"(\d{1,3}\.\d\d?|\d\d?)([pc])\b", kind="money")

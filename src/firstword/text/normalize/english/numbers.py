@@ -14,19 +14,22 @@ _YEAR_CUES = word_set("""
     founded established est built copyright © class ad fiscal fy q1 q2 q3 q4
 """)
 _ERAS = word_set("BC BCE AD CE")
-_COUNT_CUES = word_set("""
+_ARITHMETIC = word_set("add subtract multiply divide")
+_COUNT_CUES = _ARITHMETIC | word_set("""
     about approximately roughly nearly almost exactly over under only than least most total totals sum score scored
-    equals plus minus times add subtract multiply divide divided count population number balance answer result = + × ÷
+    equals plus minus times divided count population number balance answer result = + × ÷
 """)
 _LINKS = word_set("is was of are to :")
 _RATING_CUES = word_set("rated rating score scored scores gave give grade got stars star points correct marks")
 _VERSION_CUES = word_set(
-    "version ver v firmware python ios ipados macos android ubuntu php django section clause chapter"
+    "version versions ver v firmware python ios ipados macos android ubuntu php django section clause chapter"
 )
 _CAPITALISED_VERSION_CUES = word_set("Release Update Build Java Node Ruby Go Figure Table Rule Exercise")
+_SCRIPTURES = word_set("Genesis Exodus Psalm Psalms Proverbs Isaiah Matthew Mark Luke John Acts Romans Corinthians")
 _DECADE_CUES = word_set("the my your his her their our early mid late low high upper lower and or to - – '")
 _EQUATION_AHEAD = re.compile(r"[\d\s.,+×÷/()$−-]{1,40}(?:=|equals\b)")
 _SIZE_AHEAD = re.compile(r" ?[\d.,]{1,12} ?(?:[\"']|(?:[cm]?m|in|inch|inches|f[eo]{0,2}t|px|pixels)\b)")
+_DOSE_AHEAD = re.compile(r" ?[\d.,]{1,12} ?(?:[mk]?g|m?[lL]|oz|lbs?|[GT]B)\b")
 _RANGE_END = re.compile(r"[-−]?(?:\d|\.\d)|(?P<money>[A-Z]{0,2}[$£€¥₹]\d)|(?P<name>[A-Za-z]{3,9})")
 
 
@@ -38,6 +41,13 @@ def endless(match: Match, scene: Scene) -> str:
 @rule(r"\d", r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?ai:st|nd|rd|th)(s?)\b", kind="number")
 def ordinal(match: Match, scene: Scene) -> str:
     return say.ordinal(int(match[1].replace(",", "")), scene) + match[2]
+
+
+@rule("1", r"(10|100|1,?000)s\b(?= of\b)", kind="number")
+def multitude(match: Match, scene: Scene) -> str | None:
+    """ "100s of options", but "10s of silence"."""
+    name = say.decimal(match[1], scene).removeprefix("one ")
+    return say.plural(name) if is_plural_noun(after(match, 2)[1]) else None
 
 
 @rule(r"\d'", r"'?(\d{1,3}0|(?<=[a-z]-)\d\d?)'?s\b", kind="number")
@@ -69,12 +79,20 @@ def year_range(match: Match, scene: Scene) -> str | None:
 
 
 def _has_version_cue(match: Match) -> bool:
-    cue, following = before(match, 1, keep_case=True)[0], after(match, 1)[0]
+    recent, following = before(match, 5, keep_case=True), after(match, 1)[0]
+    is_second = recent[0] in ("-", "–", "to", "and", "or") and recent[2] == "."
+    cue = recent[4] if is_second else recent[0]
     is_amount = is_plural_noun(following) or following in ("million", "billion", "percent", "times")
     return cue.lower() in _VERSION_CUES or (cue in _CAPITALISED_VERSION_CUES and not is_amount)
 
 
-@rule(r"\dvV", r"([vV]\.?)?(\d{1,6}(?:\.(?:\d{1,6}|x\b)){0,7})(?![\d%]|,\d{3})", kind="number")
+@rule(
+    r"\dvV",
+    r"([vV]\.?)?(\d{1,6}(?:\.(?:\d{1,6}|x\b)){0,7})(?![\d%]|,\d{3})"
+    r"(?:-(?P<stage>alpha|beta|rc|dev)\.(?P<build>\d{1,4})|(?:(?<=\.\d\.\d)|(?<=\.\d\d\.\d))-(?P<patch>\d{2,4})\b(?!\.\d)"
+    r"|:(?P<port>\d{2,5})\b)?",
+    kind="number",
+)
 def version(match: Match, scene: Scene) -> str | None:
     parts = match[2].split(".")
     if match[1]:
@@ -86,9 +104,19 @@ def version(match: Match, scene: Scene) -> str | None:
         return say.decimal("".join(parts), scene)  # Grouped in the continental way.
     is_address = len(parts) == 4 and all(len(part) <= 3 for part in parts)
     if is_address and not match[1] and not _has_version_cue(match):
-        return " dot ".join("X" if part == "x" else say.digits(part) for part in parts)
+        return join(" dot ".join("X" if part == "x" else say.digits(part) for part in parts), _suffix(match, scene))
     prefix = "version" if match[1] and before(match, 1)[0] != "version" else ""
-    return join(prefix, " point ".join("X" if part == "x" else say.decimal(part, scene) for part in parts))
+    words = " point ".join("X" if part == "x" else say.decimal(part, scene) for part in parts)
+    return join(prefix, words, _suffix(match, scene))
+
+
+def _suffix(match: Match, scene: Scene) -> str:
+    """What follows a version's or an address's last stop."""
+    if match["stage"]:
+        return join("R C" if match["stage"] == "rc" else match["stage"], say.decimal(match["build"], scene))
+    if match["patch"]:
+        return join("dash", say.decimal(match["patch"], scene))
+    return join("port", say.digits(match["port"])) if match["port"] else ""
 
 
 @rule(r"\d", r"(\d{1,4}(?:\.\d\d?)?)/(\d{1,4})(?:/(365))?(?![\w/]|\.\d)", kind="number")
@@ -119,7 +147,8 @@ def fraction(match: Match, scene: Scene) -> str:
 
 @rule(r"\d", r"(\d{1,6}(?:\.\d{1,3})?)((?::\d{1,7}){1,3})(?!\d|,\d{3})", kind="number")
 def ratio(match: Match, scene: Scene) -> str:
-    return " to ".join(say.decimal(part, scene) for part in match[0].split(":"))
+    link = " " if before(match, 1, keep_case=True)[0] in _SCRIPTURES else " to "
+    return link.join(say.decimal(part, scene) for part in match[0].split(":"))
 
 
 @rule(NUMBER_START, rf"({SIGN})?(\d(?:\.\d{{1,20}})?)[eE]([-+−])?(\d{{1,3}})(?![\w-])", kind="number")
@@ -176,15 +205,23 @@ def _is_year(match: Match, scene: Scene) -> bool:
         return False
     if nearest in _YEAR_CUES or nearest in MONTHS:
         return year >= 1700 or not is_plural_noun(following)
-    if nearest in ("and", "to", "or") and re.fullmatch(r"(?:1[5-9]|20)\d\d", earlier := before(match, 2)[1]):
+    _, earlier, cue = before(match, 3)
+    if nearest in ("and", "to", "or") and cue in _ARITHMETIC:
+        return False
+    if nearest in ("and", "to", "or") and re.fullmatch(r"(?:1[5-9]|20)\d\d", earlier):
         # "Between 1990 and 1995 prices rose", but "1500 to 2000 people".
         return year % 50 != 0 or int(earlier) % 50 != 0 or not is_plural_noun(following)
-    if nearest in DETERMINERS and 1900 <= year < 2100:
+    if (nearest in DETERMINERS and 1900 <= year < 2100) or (nearest == "by" and 2020 <= year <= 2100):
         return True
-    return not _is_count(match) and (year >= 1500 or nearest in ("from", "to", "by", "of", "and", "around", "("))
+    is_title = before(match, 1, keep_case=True)[0].istitle() and earlier.isalpha()
+    if 2010 <= year <= 2035 and (is_title or nearest in ("for", "from", "on")):
+        return True  # "for 2024 sales", "the Office 2016 apps"
+    is_subject = following in ("was", "saw") or following.endswith("ed")
+    is_likely = year >= 1500 or is_subject or nearest in ("from", "to", "by", "of", "and", "around", "(", "a", "the")
+    return is_likely and not _is_count(match)
 
 
-@rule(r"\-–−~", r"[-–−~](?= ?[^\s-]|-\d)", kind="dash")
+@rule(r"\-–−~—", r"[-–−~](?= ?[^\s-]|-\d)|(?<=\d)—(?=\d)", kind="dash")
 def dash_between_numbers(match: Match, scene: Scene) -> str | None:
     """The dash of "9am-5pm" or "10 - 3 = 7", whatever rules read its two sides."""
     if scene.previous_kind not in ("number", "money", "time", "date"):
@@ -202,12 +239,18 @@ def dash_between_numbers(match: Match, scene: Scene) -> str | None:
             else None
         )
     recent = before(match, 7)
+    if match[0] == "—" and not _rises(recent[0], after(match, 1)[0]):
+        return None  # "In 2020—5 years ago"
     asks = "what" in recent[1:3] or "what's" in recent[1:3]
     if match[0] == "−" or _EQUATION_AHEAD.match(text, end) or (space_before and asks):
         return "minus"
     if space_before and bool(following["money"]) != (scene.previous_kind == "money"):
         return None  # "Item 2 - $5" is a list's layout.
     return "and" if "between" in recent and "and" not in recent[: recent.index("between")] else "to"
+
+
+def _rises(low: str, high: str) -> bool:
+    return low.isdecimal() and int(low) < int(re.split(r"\D", high)[0])
 
 
 @rule("xX×", r"[xX×](?= ?\d)", kind="by")
@@ -219,7 +262,13 @@ def by(match: Match, scene: Scene) -> str | None:
         return "by"
     is_asked = {"what", "what's", "calculate"} & {*before(match, 3)}
     is_spaced_sign = match[0] == "×" and text[start - 1] == " "
-    is_sum = is_asked or is_spaced_sign or _EQUATION_AHEAD.match(text, end) or text.startswith("10^", end)
+    is_sum = (
+        is_asked
+        or _DOSE_AHEAD.match(text, end)
+        or is_spaced_sign
+        or _EQUATION_AHEAD.match(text, end)
+        or text.startswith("10^", end)
+    )
     return "times" if is_sum else "by"
 
 

@@ -39,11 +39,17 @@ def world_war(match: Match, scene: Scene) -> str:
     return "World War one" if match[1] in ("I", "1") else "World War two"
 
 
-@rule("IVXLCDMivxⅠ-ⅿ", r"([IVXLCDM]{1,15}|[ivx]{1,6}|[Ⅰ-ⅿ]{1,8})('s)?(?![\w'&+#]|-[a-z]|\.[A-Za-z])")
+@rule("IVXLCDMivxⅠ-ⅿ", r"([IVXLCDM]{1,15}|[ivx]{1,6}|[Ⅰ-ⅿ]{1,8})(?:('s)|[-–]([IVX]{1,6}))?(?![\w'&+#]|\.[A-Za-z])")
 def roman(match: Match, scene: Scene) -> str | None:
     letters = unicodedata.normalize("NFKC", match[1])
     value = roman_value(letters.upper())
+    is_prefix = re.match("-[a-z]", match.string[match.end() : match.end() + 2])
+    if is_prefix and before(match, 1)[0] not in ("war", "type", "phase", "stage", "class"):
+        return None  # "X-ray"
     words = value and _read(match, letters, value, scene)
+    if match[3]:
+        last = roman_value(match[3])
+        return join(words, "to", say.cardinal(last, scene)) if words and last else None
     return words + (match[2] or "") if words else None
 
 
@@ -62,7 +68,7 @@ def _read(match: Match, letters: str, value: int, scene: Scene) -> str | None:
             return cardinal if len(letters) > 1 and (cue in _COUNTED or cue == "page") else None
         if (letters == "I" and _is_pronoun(recent, following)) or (letters in ("L", "C", "D", "M") and cue != "bowl"):
             return None
-    if cue in _COUNTED and (letters not in _ALSO_ACRONYMS or cue in ("bowl", "chapter", "psalm")):
+    if cue in _COUNTED and (letters not in _ALSO_ACRONYMS or cue in ("bowl", "chapter", "psalm", "volume")):
         return cardinal
     is_initial = len(letters) == 1 and following == "." and second.istitle() and second.lower() not in FUNCTION_WORDS
     if _is_ruler(recent) and value < 40 and not is_initial:

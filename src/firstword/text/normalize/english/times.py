@@ -1,13 +1,23 @@
 """Times of day and durations written with colons."""
 
+import re
+
 from firstword.text.normalize.english import numerals as say
+from firstword.text.normalize.english.context import FUNCTION_WORDS
 from firstword.text.normalize.rules import Match, Scene, after, any_of, before, join, rule, word_set
 
 _ZONES = word_set("UTC GMT EST EDT ET CST CDT CT MST MDT MT PST PDT PT BST CET CEST IST JST SGT ICT AEST AEDT WIB")
-_MERIDIEM = r"(?: ?(?P<half>[aApP])(?:\. ?[mM]\b\.?|[mM]\b))"
+_MERIDIEM = r"(?: ?(?P<half>[aApP])(?:\. ?[mM]\b\.?|[mM]\b|(?<=:\d\d[ap])\b))"
 _ZONE = rf"(?: ?(?P<zone>{any_of(_ZONES)}|(?<=\d)Z)\b)?"
 _CLOCK_CUES = word_set("at from until till by before after")
 _DURATION_CUES = word_set("in took takes lasted lasts duration runtime length pace lap record elapsed")
+_TIMETABLE_CUES = word_set("""
+    open opens opening close closes hours run runs leave leaves depart departs arrive arrives train bus flight meeting
+    appointment session lunch daily weekdays
+""")
+_AFTER_DOTTED = FUNCTION_WORDS - {"per", "times", "a", "each"} | word_set("sharp daily weekdays . , ? ! - –") | {""}
+_DOTTED_BEFORE = re.compile(r"\d\.[0-5]\d ?(?:[-–]|to|and) ?$")
+_DOTTED_AFTER = re.compile(r" ?(?:[-–]|to|and) ?\d\d?\.[0-5]\d(?![\w%])")
 
 
 def clock(hour: int, minute: int, half: str | None, scene: Scene, *, padded: bool = False) -> str:
@@ -53,15 +63,10 @@ def time_of_day(match: Match, scene: Scene) -> str | None:
     if not (match["minute"] or match["half"]) or match.string[match.end() : match.end() + 1].isalpha():
         return None
     hour, minute = int(match[1]), int(match["minute"] or 0)
-    following, second = after(match, 2)
+    following = after(match, 1)[0]
     is_military = match[1][0] == "0" and match["mark"] == "" and len(match[1]) == 2
     if not match["half"] and match["mark"] != ":":
-        nearest = before(match, 1)[0]
-        # British writers put a stop in a time, but "at 7.30" must not capture "at 7.30 percent".
-        is_dotted = match["mark"] == "." and minute % 5 == 0 and (
-            (following in ("-", "–", "to") and second[:1].isdecimal() and _half_follows(match))
-            or (scene.british and nearest in ("at", "until", "till") and following in _AFTER_DOTTED)
-        )  # fmt: skip
+        is_dotted = match["mark"] == "." and _is_dotted_time(match, scene)
         is_hours = is_military and following in ("hours", "hrs")
         if not (is_dotted or is_hours or (match["mark"] == "h" and hour > 5) or (match["minute"] and match["zone"])):
             return None
@@ -73,7 +78,30 @@ def time_of_day(match: Match, scene: Scene) -> str | None:
     return join(words, _zone(match))
 
 
-_AFTER_DOTTED = word_set("on in and or tomorrow today tonight this every sharp for with at . , ? !") | {""}
+def _is_dotted_time(match: Match, scene: Scene) -> bool:
+    """British writers put a stop in a time, but "at 7.30" must not capture "at 7.30 percent"."""
+    recent, (following, second) = before(match, 10), after(match, 2)
+    is_round = int(match["minute"]) % 5 == 0
+    if is_round and following in ("-", "–", "to") and second[:1].isdecimal() and _half_follows(match):
+        return True
+    if not scene.british or following not in _AFTER_DOTTED:
+        return False
+    is_timetable = not _TIMETABLE_CUES.isdisjoint(recent)
+    if recent[0] in ("at", "until", "till"):
+        return is_round or is_timetable
+    if is_round and following in ("tonight", "sharp") and recent[0] not in ("to", "by"):
+        return True
+    if recent[0] == "the":
+        return following in ("from", "to") and second.istitle()  # "The 14.35 from York"
+    text, (start, end) = match.string, match.span()
+    in_range = _DOTTED_AFTER.match(text, end) or _DOTTED_BEFORE.search(text, max(0, start - 10), start)
+    return is_timetable and is_round and bool(in_range)
+
+
+@rule("1-9", r"(?:1[0-2]|[1-9])(?=[-–]\d\d?(?:[:.]\d\d)? ?[aApP]\.?[mM]\b)", kind="time")
+def opening_hour(match: Match, scene: Scene) -> str:
+    """The first hour of "2-3pm", which would otherwise be taken for the start of a code."""
+    return say.cardinal(int(match[0]), scene)
 
 
 def _half_follows(match: Match) -> bool:

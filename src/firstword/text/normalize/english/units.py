@@ -51,6 +51,9 @@ _LENGTHS = ("meter", "mile", "yard", "foot", "inch")
 _WARM = word_set(
     "temperature temp fever oven preheat bake heat high highs low lows degrees outside warm hot cold thermostat"
 )
+_ELECTRIC = word_set("v volts draws draw current fuse breaker charger rated")
+_VERBS = word_set("takes costs weighs gives fits holds feels sounds works helps leaves needs requires lasts burns")
+_CONTAINERS = word_set("cans bottles bags jars packs boxes tins")
 _FINANCE = word_set("rate rates yield yields spread margin fee cut hike raised rose fell fed bank")
 _BRINGING = word_set("put let got get bring brought count add sent send fit take took")
 _SIZES = word_set("wide long tall high deep thick x by of")
@@ -85,13 +88,19 @@ def _is_unit(match: Match, scene: Scene) -> bool:
         case "in":
             ends_clause = not following.isalnum() and following not in ("-", "$", "£", "€", '"', "'")
             is_measured = following in _SIZES or recent[0] in ("ft", "x", "×", "by")
+            is_measured = is_measured or match[0].endswith(".")
             return not gap or is_measured or (ends_clause and recent[0] not in _BRINGING)
         case "C" | "F":
             is_reading = match["sign"] or match["high"] or not figure.isdecimal() or int(figure) >= 60
-            is_cued = _WARM & {*recent, following} or recent[0] in ("to", "is", "it's", "about", "around")
+            is_repeated = not gap and any(re.fullmatch(rf"\d+{symbol.lower()}", word) for word in recent)
+            is_cued = (
+                is_repeated or _WARM & {*recent, following} or recent[0] in ("to", "is", "it's", "about", "around")
+            )
             return bool(is_reading or is_cued)
         case "st":
             return scene.british and (bool(gap) or not figure.endswith("1") or figure == "11")
+        case "A" if _ELECTRIC & {*recent} or any(re.fullmatch(r"\d+v", word) for word in recent):
+            return True
         case "A" | "N" | "J":
             return (
                 not following.istitle() and (not gap or symbol != "A" or not following.isalpha()) and following != "."
@@ -107,10 +116,17 @@ def _is_unit(match: Match, scene: Scene) -> bool:
     return True
 
 
+def _names_size(match: Match) -> bool:
+    """As in "10mm bolts", but not "2 kg potatoes"."""
+    following = after(match, 1)[0]
+    is_size = match["unit"] in ("mm", "cm", "in", "ft", "mg", "V", "W", "GB", "TB") or following in _CONTAINERS
+    return is_size and not match["power"] and is_plural_noun(following) and following not in _VERBS
+
+
 @rule(
     NUMBER_START,
     rf"(?P<sign>{SIGN})?(?P<low>{AMOUNT})(?:(?:(?P<to> to )|[-–]| [-–] )(?P<high_sign>[-−])?(?P<high>{AMOUNT}))?"
-    rf"(?: (?P<scale>thousand|million|billion|trillion))?(?P<gap>[ -]?){_SHAPED}(?P<unit>{_SYMBOL})"
+    rf"(?: (?P<scale>thousand|million|billion|trillion)\b)?(?P<gap>[ -]?){_SHAPED}(?P<unit>{_SYMBOL})"
     rf"(?P<power>\^[23])?{_END}"
     r"(?:(?:(?<=ft|oz|lb|in|hr|yd|mi|sp|yr)|(?<=lbs|hrs|sec|gal))\.(?= [a-z\d]))?",
     kind="number",
@@ -123,7 +139,7 @@ def quantity(match: Match, scene: Scene) -> str | None:
         link = "to" if match["to"] else range_word(match)
         words = join(words, link, say.sign(match["high_sign"]), say.amount(match["high"], scene))
     singular = not match["scale"] and say.is_singular(match["high"] or match["low"])
-    singular = singular or match["gap"] == "-" or is_adjectival(match)
+    singular = singular or match["gap"] == "-" or is_adjectival(match) or _names_size(match)
     if match["unit"] == "bps" and _FINANCE & {*before(match, 6), *after(match, 2)}:
         return join(words, "basis point" if singular else "basis points")
     if match["unit"] == "m" and not match["gap"] and not match["power"]:
@@ -177,7 +193,7 @@ def primed(match: Match, scene: Scene) -> str | None:
     return join(say.amount(match[1], scene), one if say.is_singular(match[1]) or is_adjectival(match) else many)
 
 
-@rule("/", _PER, kind="number")
+@rule("/", rf"{_PER}(?:(?<=mo|yr|hr|wk|lb|oz|ft)\.(?= [a-z]))?", kind="number")
 def per(match: Match, scene: Scene) -> str | None:
     nearest, further = before(match, 2)
     is_rate = scene.previous_kind in ("number", "money") or further[:1].isdecimal() or nearest in _UNITS
@@ -189,7 +205,7 @@ def per(match: Match, scene: Scene) -> str | None:
     return join("per", count, unit_name(match, scene, singular=not count))
 
 
-_UNMISTAKABLE = "km kg cm mph kph kWh mL mg lbs oz tsp tbsp hrs mins secs yrs Mbps Gbps GHz MHz °C °F ft sqft"
+_UNMISTAKABLE = "km kg cm mph kph kWh mL mg lbs oz tsp tbsp hrs mins secs yrs Mbps Gbps GHz MHz °C °F ft sqft mmHg"
 
 
 @rule("kcmlothsyMG°f", rf"{_SHAPED}(?P<unit>{any_of(_UNMISTAKABLE.split())})(?P<power>\^[23])?(?![\w'-])")

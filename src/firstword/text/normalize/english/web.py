@@ -9,7 +9,7 @@ from firstword.text.normalize.rules import Match, Scene, any_of, join, rule, tab
 
 SIGN_NAMES = table("""
     .=dot; /=slash; \\=backslash; @=at; -=dash; _=underscore; +=plus; :=colon; ?=question mark; &=and; #=hash;
-    %=percent; ~=tilde
+    %=percent; ~=tilde; *=star; !=exclamation mark; $=dollar sign
 """) | {"=": "equals"}
 _SPELLED = word_set(
     "io ai uk us ca au eu ie de fr es se ru id ph za api edu url usr etc ui faq exe ini ico aac avi iso"
@@ -26,7 +26,7 @@ _SAID = {
     "gmail": "G mail",
     "icloud": "I cloud",
 }
-_PART = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[A-Z]+(?![a-z])|\d+|[^\W\d_]+|\S")
+_PART = re.compile(r"[A-Z]?[a-zß-ÿ]+(?:'[a-z]+)?|[A-Z]+(?![a-z])|\d+|[^\W\d_]+|\S")
 
 
 def address_words(address: str, scene: Scene) -> str:
@@ -67,7 +67,8 @@ def url(match: Match, scene: Scene) -> str:
 
 @rule(
     ADDRESS_START + ".",
-    rf"(?:[\w-]{{1,60}}+(?:\.[\w-]{{1,30}}+){{0,3}}?|(?<![\w.,!?)]))\.(?:{any_of(_EXTENSIONS)}|NET|com|org|gitignore)\b",
+    rf"(?:[\w-]{{1,60}}+(?:\.[\w-]{{1,30}}+){{0,3}}?|(?<![\w.,!?)]))\.(?:{any_of(_EXTENSIONS)}|NET|com|org|gitignore)\b"
+    r"(?:\.gz\b)?",
 )
 def file_name(match: Match, scene: Scene) -> str:
     if match[0].endswith(".js") and match[0][0].isupper():
@@ -87,7 +88,7 @@ def handle(match: Match, scene: Scene) -> str:
     return join("at" if match[1] == "@" else "hashtag", address_words(match[2], scene))
 
 
-@rule("a-z", r"[a-z][a-z_]{1,30}+(?:\.[a-z][a-z_]{1,30}+){1,4}(?![\w'])")
+@rule("a-z", r"[a-z][a-z_-]{1,30}+(?:\.[a-z][a-z_]{1,30}+){1,4}(?![\w'])")
 def dotted_name(match: Match, scene: Scene) -> str:
     """A name in a program, or a domain with a rare ending."""
     return address_words(match[0], scene).replace(" underscore", "")
