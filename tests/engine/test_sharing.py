@@ -91,3 +91,35 @@ def test_the_report_accounts_for_a_finished_stream(toy):
     assert report.audio_s == pytest.approx(speech.duration_s)
     assert 0 < report.opening_s <= report.first_sound_s
     assert report.text_s > 0 and report.compute_s > 0
+
+
+def test_a_cancelled_stream_makes_room_at_once(slow):
+    inside, step = threading.Event(), slow.watched.before_step
+    slow.watched.before_step = lambda name: (inside.set(), step(name))
+    slow.go_on.clear()
+    first = slow.speak(REPLY * 20, SpeechOptions(session="call"))
+    assert inside.wait(PATIENCE_S)
+    first.cancel()
+    second = slow.speak("Hello.", REFUSABLE)
+    slow.go_on.set()
+    assert texts(heard(second)) == ["Hello"]
+
+
+def test_a_reader_who_has_paused_leaves_the_server_idle(slow):
+    paused = slow.speak(f"{REPLY} " * 200, SpeechOptions())
+    say(slow, f"{REPLY} " * 10, priority="batch")
+    assert paused._job.outbox.full
+    assert texts(say(slow, "Hello.", refusable=True)) == ["Hello"]
+
+
+def test_a_voice_tag_does_not_end_the_buffering_of_a_slow_machine(slow):
+    loading, loaded = threading.Event(), threading.Event()
+    slow.go_on.clear()
+    stream = slow.speak(f"Yes. [voice:low] {REPLY}", SpeechOptions())
+    slow.watched.before_load = lambda name: name == "low" and (loading.set(), loaded.wait(PATIENCE_S))
+    slow.go_on.set()
+    assert loading.wait(PATIENCE_S)
+    say(slow, "Meanwhile.", priority="batch")
+    assert (slow.load().waiting, stream.report.first_sound_s) == (1, None)
+    loaded.set()
+    assert texts(heard(stream))[-1] == "still"

@@ -50,7 +50,7 @@ class Job:
         self.outbox = Outbox(MAX_AHEAD_S, wake)
         self.rate_hz = script.own_voice.voice.rate_hz
         self.cores = cores_of(0)
-        self.done = False
+        self.done = self.cancelled = False
         self._script = script
         self._track = Track(self.rate_hz)
         self._wake = wake
@@ -88,7 +88,8 @@ class Job:
             self._wake()
 
     def cancel(self) -> None:
-        self.done = True
+        if not self.done:
+            self.done = self.cancelled = True
         self.outbox.discard()
         self._wake()
 
@@ -144,7 +145,8 @@ class Job:
         )
 
     def _outlook(self) -> Outlook:
-        return outlook_of(self._script, self._track, has_text=not (self._waiting or self._script.exhausted))
+        has_text = self._loading is not None or not (self._waiting or self._script.exhausted)
+        return outlook_of(self._script, self._track, has_text=has_text)
 
     def _keep(self, chunk: Audio | None) -> None:
         if chunk:

@@ -50,7 +50,9 @@ def lines_of(phrase: Phrase, phonemes: Phonemes, voice: LoadedVoice, speed: floa
     unread = tuple(dict.fromkeys(phrase.texts[index] for index in phonemes.unread))
     pause_s = phrase.pause_s if phrase.pause_is_explicit else phrase.pause_s / speed
     text = phonemes.text
-    pieces = [piece for piece in _pieces(phonemes, voice.voice.max_phonemes) if has_sound(text[slice(*piece)])]
+    # Slow speech is cut sooner, since a phrase that is rendered whole takes memory by the second.
+    limit = round(voice.voice.max_phonemes * min(1.0, speed))
+    pieces = [piece for piece in _pieces(phonemes, limit) if has_sound(text[slice(*piece)])]
     words = _word_spans(phrase, phonemes)
     lines = []
     for number, (start, end) in enumerate(pieces or [(0, 0)], 1):

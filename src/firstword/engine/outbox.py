@@ -43,6 +43,7 @@ class Outbox:
     def discard(self) -> None:
         with self._changed:
             self._chunks.clear()
+            self.unread_s = 0.0
             self._closed, self._error = True, None
             self._wake()
 

@@ -85,6 +85,8 @@ class Workers:
         for claim, job in list(self._jobs.items()):
             if unread_s := job.outbox.unread_s:
                 claim.dry_at_s = max(claim.dry_at_s, now_s + unread_s)
+            if job.cancelled:
+                self._scheduler.abandon(claim)
             if claim.running:
                 continue
             if self._stopping:
@@ -98,8 +100,10 @@ class Workers:
 
     def _run(self) -> None:
         while not self._stopping:
+            wait_s = self._work()
+            if self._stopping:  # `_work` may have taken the news of it.
+                break
             with contextlib.suppress(queue.Empty):
-                wait_s = self._work()
                 self._news.get(timeout=None if math.isinf(wait_s) else max(0.0, wait_s))
         self._work()
         self.wake()

@@ -32,13 +32,13 @@ def test_the_least_delay_is_the_backlog_and_ones_own_first_step():
 
 @seeded
 @given(st.integers(1, 64), st.lists(st.tuples(st.floats(0, 0.1), st.floats(-1, 9)), max_size=40))
-def test_every_core_is_dealt_and_the_more_urgent_never_gets_fewer(cores, steps):
+def test_every_core_is_dealt_and_only_the_least_urgent_pause(cores, steps):
     shares = deal(cores, steps)
     assert sum(shares) == min(cores, 16 * len(steps))
-    assert shares == sorted(shares, reverse=True)
+    assert [share > 0 for share in shares] == sorted((share > 0 for share in shares), reverse=True)
 
 
 def test_steps_share_the_cores_only_if_they_can_afford_to():
     assert deal(2, [(0.1, 0.25), (0.1, 2)]) == [1, 1]
     assert deal(2, [(0.1, 0.15), (0.1, 2)]) == [2, 0]
-    assert deal(8, [(0.1, 0.15), (0.1, 2), (0.1, 2)]) == [4, 2, 2]
+    assert deal(8, [(0.1, 0.15), (0.1, 2), (0.1, 2)]) == [6, 1, 1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 # A new call is taken to be speech half of the time, until about this much of it has been heard.
 _USUAL_TALK_RATIO, _PRIOR_S = 0.5, 20.0
+_LIVELY_S = 10.0
 _LEAST_TALK_RATIO = 0.05
 _DEVIATIONS = 1.5
 """Room is kept for this many standard deviations more calls to speak at once than do on average."""
@@ -52,6 +53,10 @@ class Calls:
             for key, call in self._calls.items()
             if call.streams or now_s < max(call.began_s, call.heard_until_s) + self._idle_s
         }
+
+    def any_lively(self, now_s: float) -> bool:
+        """Whether any call has spoken lately. If none has, the server is idle, whatever shares they hold."""
+        return any(now_s < max(call.began_s, call.heard_until_s) + _LIVELY_S for call in self._calls.values())
 
     def share(self, now_s: float, *more: Call) -> float:
         """Of the machine, which these calls will seldom need more than."""

@@ -1,25 +1,27 @@
 """Dealing the cores to the steps that are under way."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 
-_EFFICIENT_CORES = 4
-"""A step gains less from each further core, so it takes no more while another step could use them."""
+USEFUL_CORES = 8
+"""Plans count on no step going faster than it does on this many."""
 _MOST_CORES = 16
 
 
 def deal(cores: int, steps: Sequence[tuple[float, float]]) -> list[int]:
     """Each step is its cost and the time that it has, the most urgent first.
 
-    Steps run side by side, which wastes least, as far as all of them can afford to. The rest pause.
+    Each in turn gets the cores that it needs to be on time, and those that then find none pause. What is left is spread
+    evenly, since steps waste least side by side.
     """
-    abreast = min(cores, len(steps))
-    while abreast > 1 and any(cost_s * abreast > time_s for cost_s, time_s in steps[:abreast]):
-        abreast -= 1
-    shares, left = [0] * len(steps), cores
-    for count, most in ((abreast, _EFFICIENT_CORES), (len(steps), _MOST_CORES)):
-        for level, step in product(range(most), range(count)):
-            if left and shares[step] <= level:
-                shares[step] += 1
-                left -= 1
+    shares, left = [], cores
+    for cost_s, time_s in steps:
+        needed = max(1, math.ceil(cost_s * cores / time_s)) if time_s > cost_s else cores
+        shares.append(min(needed, left, _MOST_CORES))
+        left -= shares[-1]
+    for level, step in product(range(_MOST_CORES), range(len(steps))):
+        if left and shares[step] <= level:
+            shares[step] += 1
+            left -= 1
     return shares

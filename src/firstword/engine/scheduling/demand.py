@@ -93,7 +93,7 @@ def least_delay_s(own: Sequence[Demand], others: Sequence[Demand]) -> float:
 
     def fits_after(delay_s: float) -> bool:
         delayed = [demand._replace(at_s=demand.at_s + delay_s) for demand in own]
-        return fits([*delayed, *others], delayed[0].at_s)
+        return fits([*delayed, *others], min(demand.at_s for demand in delayed))
 
     low_s, high_s = 0.0, 0.125
     while not fits_after(high_s):

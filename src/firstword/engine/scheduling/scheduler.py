@@ -1,12 +1,13 @@
 """Earliest playback deadline first, with admission."""
 
 import math
+from dataclasses import replace
 
 from firstword.core.errors import BusyError
 from firstword.core.load import Load
 from firstword.engine.scheduling.calls import Call, Calls, OwnCall
 from firstword.engine.scheduling.claim import PLAYER_DELAY_S, Claim, Progress
-from firstword.engine.scheduling.cores import deal
+from firstword.engine.scheduling.cores import USEFUL_CORES, deal
 from firstword.engine.scheduling.costs import MAX_WINDOW_S, CostModel
 from firstword.engine.scheduling.demand import HORIZON_S, USABLE, Demand, demands_of, fits, least_delay_s
 
@@ -15,9 +16,10 @@ MAX_HELD_S = 20.0
 """A machine that is too slow for a long text plays it in stretches of at least this."""
 AMPLE_S = 2.5
 """More audio than this in hand is worth nothing, so such a stream takes turns with batch work."""
-BATCH_PATIENCE_S = 4.0
-"""However busy the machine is, batch work gets a step about this often."""
+BATCH_PATIENCE_S, _BATCH_SLICE_S = 4.0, 0.2
+"""However busy the machine is, batch work gets a slice of it this often."""
 
+_BATCH_NOTICE_S = 1.5
 _LEAST_WINDOW_S = 0.25
 _SPARE_S = 0.2
 # Each rival adds to the error in a plan, so listeners keep in hand the time that this much of its speech takes.
@@ -39,16 +41,23 @@ class Scheduler:
         self.calls = Calls(session_idle_s)
         self.claims: list[Claim] = []
         self._limit_s, self._max_batch = first_sound_limit_s, max_batch
-        self._now_s = 0.0
-        self._batch_due_s = 0.0
+        self._now_s, self._ample_at_s = 0.0, AMPLE_S
+        self._batch_due_s, self._batch_owed_s = 0.0, _BATCH_SLICE_S
         self._workload = ""
 
     def advance(self, now_s: float) -> None:
         running = self._running()
         busy_cores = max(self.cores, sum(claim.cores for claim in running))
         for claim in running:
-            claim.step_cost_s += (now_s - self._now_s) * claim.cores / busy_cores
+            cost_s = (now_s - self._now_s) * claim.cores / busy_cores
+            claim.step_cost_s += cost_s
+            self._batch_owed_s -= cost_s * claim.batch
         self._now_s = now_s
+        # A slow machine is slow to win back what it gives away.
+        slowest = max(map(self._cost_of, self._listeners()), default=0.0)
+        self._ample_at_s = now_s + AMPLE_S + MAX_HELD_S * slowest**2
+        if self._batch_owed_s < 1e-3:
+            self._batch_due_s, self._batch_owed_s = now_s + BATCH_PATIENCE_S, _BATCH_SLICE_S
 
     def admit(self, claim: Claim, *, refusable: bool) -> None:
         """A stream that cannot be refused waits its turn."""
@@ -69,6 +78,13 @@ class Scheduler:
         if call := claim.call:
             call.streams -= 1
             call.heard_until_s = max(call.heard_until_s, self._now_s)
+
+    def abandon(self, claim: Claim) -> None:
+        """Its listener has gone. A step that is under way still ends as usual, but nothing more is owed."""
+        claim.outlook = replace(claim.outlook, remaining_s=0.0, next_s=0.0, later_s=0.0)
+        if claim.call and claim.dry_at_s > self._now_s:
+            claim.call.spoken_s -= claim.dry_at_s - self._now_s
+            claim.call.heard_until_s = claim.dry_at_s = self._now_s
 
     def next_step(self) -> Claim | None:
         """The stream to step now, if a core is free or is held by a step that can wait."""
@@ -101,8 +117,6 @@ class Scheduler:
         elif progress.rendered_s:
             self.costs.rendered(workload, progress.rendered_s, claim.step_cost_s, now_s)
             self._workload = workload
-        if claim.batch and (progress.opened_s or progress.rendered_s):
-            self._batch_due_s = now_s + BATCH_PATIENCE_S
         if claim.call:
             claim.call.real_time_factor = self.costs.of(workload).real_time_factor
         if claim.playing and now_s > claim.dry_at_s + PLAYER_DELAY_S:
@@ -138,6 +152,8 @@ class Scheduler:
         if len(self.claims) > 1:
             busy = [claim for claim in self.claims if claim.running or claim.ready_at_s <= self._now_s]
             times_s += [self._due_s(claim) - _SPARE_S for claim in busy]
+        if (batch := self._next_batch()) and batch.cores and self._due_s(batch) < self._ample_at_s:
+            times_s.append(self._now_s + self._batch_owed_s * self.cores / batch.cores)
         return min((at_s for at_s in times_s if at_s > self._now_s), default=math.inf)
 
     def load(self) -> Load:
@@ -156,14 +172,16 @@ class Scheduler:
     def _admit_listener(self, claim: Claim, refusable: bool) -> None:
         now_s, calls, listeners = self._now_s, self.calls, self._listeners()
         calls.expire(now_s)
+        # A stream that waits for its reader is not being computed, and so leaves the machine idle.
+        is_busy = any(other.running or other.ready_at_s < math.inf for other in listeners)
         call = calls.find(claim.session)
         is_new_call = call is None and claim.session is not None
         has_share = call is not None and call.streams < _REPLIES_AT_ONCE
         if is_new_call:
             call = Call(began_s=now_s, real_time_factor=self._cost_of(claim))
-            if refusable and len(calls) and calls.share(now_s, call) > USABLE:
+            if refusable and calls.any_lively(now_s) and calls.share(now_s, call) > USABLE:
                 raise BusyError("The server has no room for another call.", reason="calls", retry_after_s=_RETRY_S)
-        if refusable and listeners and not has_share:
+        if refusable and is_busy and not has_share:
             silent = calls.share(now_s) - sum(self._cost_of(other) for other in listeners if other.call)
             kept = [Demand(0.0, 0.0, silent, math.inf)] if silent > 0 else []
             wait_s = least_delay_s(self._demands(claim, 0.0), [*self._rivals(claim), *kept])
@@ -190,7 +208,9 @@ class Scheduler:
             return True
         own = self._demands(claim, claim.held_s)
         return fits(
-            [*own, *self._rivals(claim)], own[0].at_s, _USABLE_AT_START if len(self._listeners()) > 1 else USABLE
+            [*own, *self._rivals(claim)],
+            min(d.at_s for d in own),
+            _USABLE_AT_START if len(self._listeners()) > 1 else USABLE,
         )
 
     def _demands(self, claim: Claim, in_s: float, margin_s: float | None = None) -> list[Demand]:
@@ -198,6 +218,9 @@ class Scheduler:
         at_s = in_s - (self._margin_s(claim) if margin_s is None else margin_s)
         costs = self.costs.of(claim.outlook.workload)
         demands = demands_of(claim.outlook, costs, at_s, self._window_s(claim, in_s))
+        if self.cores > USEFUL_CORES:
+            slowness = self.cores / USEFUL_CORES - 1
+            demands = [demand._replace(at_s=demand.at_s - demand.lump_s * slowness) for demand in demands]
         if claim.running and demands:
             first = demands[0]
             paid_s = min(claim.step_cost_s, first.lump_s)
@@ -210,9 +233,9 @@ class Scheduler:
         for other in self._listeners():
             if other is not claim:
                 demands += self._demands(other, other.needed_at_s(now_s) - now_s, margin_s)
-        if batch := self._next_batch():
-            step_s = self._step_left_s(batch)
-            demands.append(Demand(self._batch_due_s - now_s, step_s, 0.0, step_s))
+        if self._next_batch():
+            owed_s = self._batch_owed_s
+            demands.append(Demand(self._batch_due_s - now_s, owed_s, _BATCH_SLICE_S / BATCH_PATIENCE_S, math.inf))
         return demands
 
     def _step_left_s(self, claim: Claim) -> float:
@@ -230,11 +253,11 @@ class Scheduler:
         return min(MAX_WINDOW_S, max(least_s, in_s / max(2 * rate, 1e-6)))
 
     def _due_s(self, claim: Claim) -> float:
-        ample_s = self._now_s + AMPLE_S
         if not claim.batch:
-            return min(claim.needed_at_s(self._now_s), ample_s)
+            return min(claim.needed_at_s(self._now_s), self._ample_at_s)
         # Only a wait that has grown long makes batch work urgent, and then for one stream of it.
-        return self._batch_due_s if self._batch_due_s < ample_s and claim is self._next_batch() else ample_s
+        is_urgent = self._batch_due_s < self._now_s + _BATCH_NOTICE_S and claim is self._next_batch()
+        return self._batch_due_s if is_urgent else self._ample_at_s
 
     def _rank(self, claim: Claim) -> tuple[float, float]:
         return self._due_s(claim), claim.served_at_s

@@ -43,7 +43,8 @@ struct Model {
         : kernels(kernels_named(path)), store(kWeightBytes) {
         require(threads > 0, "there must be a thread");
         const nb::gil_scoped_release release;
-        const Device together = device(&threads);
+        const Lease team(&threads);
+        const Device together{kernels, *team};
         const Loader load{together, store, [&](const std::string& name) {
                               const nb::gil_scoped_acquire acquire;
                               const Input array = nb::cast<Input>(read(name));
@@ -52,13 +53,6 @@ struct Model {
                           }};
         acoustic.emplace(load);
         generator.emplace(load);
-    }
-
-    // For one call from this thread.
-    Device device(const int32_t* cores) const {
-        static thread_local Team team;
-        team.follow(cores);
-        return {kernels, team};
     }
 
     const Kernels& kernels;
@@ -74,7 +68,7 @@ std::shared_ptr<Phrase> prepare(Model& model, const std::vector<int>& ids, const
     require(style.size() == 2 * kStyle, "a style has 256 values");
     require(speed >= 0.25f, "the speed is under 0.25");
     const nb::gil_scoped_release release;
-    return std::make_shared<Phrase>((*model.acoustic)(model.device(cores.data()), ids, style.data(), speed));
+    return std::make_shared<Phrase>((*model.acoustic)({model.kernels, *Lease(cores.data())}, ids, style.data(), speed));
 }
 
 struct Stream {
@@ -96,7 +90,7 @@ struct Stream {
             const nb::gil_scoped_release release;
             const std::lock_guard<std::mutex> lock(mutex);
             out.resize(std::clamp(samples, 0, rendering->remaining()));
-            rendering->render(model.device(cores.data()), int(out.size()), out.data());
+            rendering->render({model.kernels, *Lease(cores.data())}, int(out.size()), out.data());
         }
         return to_array(std::move(out));
     }
@@ -112,8 +106,8 @@ struct Projection {
         require(weights.ndim() == 2 && weights.size(), "the weights are not a matrix");
         inputs = int(weights.shape(0)), outputs = int(weights.shape(1));
         const int32_t one = 1;
-        linear =
-            Linear(model.device(&one), store, {weights.data(), outputs, inputs, 1, 1, size_t(outputs), 0}, nullptr);
+        linear = Linear({model.kernels, *Lease(&one)}, store,
+                        {weights.data(), outputs, inputs, 1, 1, size_t(outputs), 0}, nullptr);
     }
 
     Output apply(const Input& vector) const {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 namespace firstword {
 namespace {
@@ -21,7 +23,30 @@ int spin(int turn) {
     return turn + 1;
 }
 
+struct IdleTeams {
+    std::mutex mutex;
+    std::vector<std::unique_ptr<Team>> teams;
+};
+
+IdleTeams& idle() {
+    static IdleTeams* idle = new IdleTeams;  // Never destroyed: a thread may still be rendering as the process exits.
+    return *idle;
+}
+
 }  // namespace
+
+Lease::Lease(const int32_t* cores) {
+    std::lock_guard<std::mutex> lock(idle().mutex);
+    if (idle().teams.empty()) idle().teams.push_back(std::make_unique<Team>());
+    team_ = std::move(idle().teams.back());
+    idle().teams.pop_back();
+    team_->follow(cores);
+}
+
+Lease::~Lease() {
+    std::lock_guard<std::mutex> lock(idle().mutex);
+    idle().teams.push_back(std::move(team_));
+}
 
 Team::~Team() {
     {
@@ -48,7 +73,11 @@ void Team::run(int count, Call call, const void* context) {
     }
     for (int rank = int(helpers_.size()); rank < invited; rank++) {
         Helper& helper = helpers_.emplace_back();
-        helper.thread = std::thread([this, rank, &helper] { help(rank, helper); });
+        try {
+            helper.thread = std::thread([this, rank, &helper] { help(rank, helper); });
+        } catch (const std::system_error&) {
+            // At a limit on threads, the others claim this helper's tasks.
+        }
     }
     call_ = call, context_ = context, count_ = count;
     invited_ = invited;

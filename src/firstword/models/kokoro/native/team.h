@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -61,6 +62,18 @@ private:
     int count_ = 0;
     alignas(64) std::atomic<int> unclaimed_{0}, invited_{0};
     alignas(64) std::atomic<int> unfinished_{0};
+};
+
+// A team for one call. The last one given back is the next one lent, so that few teams ever grow large.
+class Lease {
+public:
+    explicit Lease(const int32_t* cores);
+    ~Lease();
+
+    Team& operator*() const { return *team_; }
+
+private:
+    std::unique_ptr<Team> team_;
 };
 
 }  // namespace firstword
