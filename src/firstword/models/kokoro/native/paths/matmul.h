@@ -85,9 +85,9 @@ static __attribute__((noinline)) void multiply_tile(const Product& p, int first,
             const Ints group = input[r * groups] + Ints{};
             UNROLL for (int v = 0; v < kPanelVectors; v++) {
 #ifdef FIRSTWORD_HAS_INT8
-                if constexpr (Bits == 8) dot8(sums[r][v], group, columns[v]);
+                if constexpr (Bits == 8) sums[r][v] = dot8(sums[r][v], group, columns[v]);
 #endif
-                if constexpr (Bits == 16) dot16(sums[r][v], group, columns[v]);
+                if constexpr (Bits == 16) sums[r][v] = dot16(sums[r][v], group, columns[v]);
             }
         }
         input++, weights += kPanel, ahead += ahead_step;

@@ -21,9 +21,9 @@ INLINE Ints arrange16(Ints pairs) {
     return vreinterpretq_s32_s16(
         vcombine_s16(vget_low_s16(vuzp1q_s16(halves, halves)), vget_low_s16(vuzp2q_s16(halves, halves))));
 }
-INLINE void dot16(Ints& sum, Ints input, Ints weights) {
+INLINE Ints dot16(Ints sum, Ints input, Ints weights) {
     const int16x8_t pair = vreinterpretq_s16_s32(input), halves = vreinterpretq_s16_s32(weights);
-    sum = vmlal_high_laneq_s16(vmlal_laneq_s16(sum, vget_low_s16(halves), pair, 0), halves, pair, 1);
+    return vmlal_high_laneq_s16(vmlal_laneq_s16(sum, vget_low_s16(halves), pair, 0), halves, pair, 1);
 }
 
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -35,8 +35,8 @@ INLINE void store8(int8_t* out, Ints a) {
     const int16x4_t narrow = vmovn_s32(a);
     vst1_lane_s32((int32_t*)out, vreinterpret_s32_s8(vmovn_s16(vcombine_s16(narrow, narrow))), 0);
 }
-INLINE void dot8(Ints& sum, Ints input, Ints weights) {
-    sum = vdotq_s32(sum, vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(input));
+INLINE Ints dot8(Ints sum, Ints input, Ints weights) {
+    return vdotq_s32(sum, vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(input));
 }
 
 #endif

@@ -48,25 +48,29 @@ INLINE void store16(int16_t* out, Ints a) {
 
 INLINE Ints arrange16(Ints pairs) { return pairs; }
 
-// The products are in assembly because GCC copies each sum to another register and back around the intrinsics.
 #if defined(__AVX512VNNI__)
 
 #define FIRSTWORD_HAS_INT8
 constexpr int kInt8Bias = 128;  // vpdpbusd takes its first operand unsigned.
 
 INLINE void store8(int8_t* out, Ints a) { _mm_storeu_si128((__m128i*)out, _mm512_cvtepi32_epi8(__m512i(a))); }
-INLINE void dot16(Ints& sum, Ints input, Ints weights) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+INLINE Ints dot16(Ints sum, Ints input, Ints weights) {
+    return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(input), __m512i(weights)));
 }
-INLINE void dot8(Ints& sum, Ints input, Ints weights) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+INLINE Ints dot8(Ints sum, Ints input, Ints weights) {
+    return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(input), __m512i(weights)));
+}
+
+#elif defined(__AVX512F__)
+
+INLINE Ints dot16(Ints sum, Ints input, Ints weights) {
+    return sum + Ints(_mm512_madd_epi16(__m512i(input), __m512i(weights)));
 }
 
 #else
 
-INLINE void dot16(Ints& sum, Ints input, Ints weights) {
-    Ints product;
-    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(product) : "v"(input), "v"(weights));
+INLINE Ints dot16(Ints sum, Ints input, Ints weights) {
+    return sum + Ints(_mm256_madd_epi16(__m256i(input), __m256i(weights)));
 }
 
 #endif
