@@ -44,6 +44,7 @@ class Scheduler:
         self._now_s, self._ample_at_s = 0.0, AMPLE_S
         self._batch_due_s, self._batch_owed_s = 0.0, _BATCH_SLICE_S
         self._workload = ""
+        self._listener_count = 0
 
     def advance(self, now_s: float) -> None:
         running = self._running()
@@ -54,10 +55,12 @@ class Scheduler:
             self._batch_owed_s -= cost_s * claim.batch
         self._now_s = now_s
         # A slow machine is slow to win back what it gives away.
-        slowest = max(map(self._cost_of, self._listeners()), default=0.0)
+        listeners = self._listeners()
+        self._listener_count = len(listeners)
+        slowest = max(map(self._cost_of, listeners), default=0.0)
         self._ample_at_s = now_s + AMPLE_S + MAX_HELD_S * slowest**2
         if self._batch_owed_s < 1e-3:
-            self._batch_due_s, self._batch_owed_s = now_s + BATCH_PATIENCE_S, _BATCH_SLICE_S
+            self._plan_batch_slice()
 
     def admit(self, claim: Claim, *, refusable: bool) -> None:
         """A stream that cannot be refused waits its turn."""
@@ -66,7 +69,7 @@ class Scheduler:
             if refusable and queued >= self._max_batch:
                 raise BusyError(f"{queued} batch requests are queued already.", reason="batch", retry_after_s=_RETRY_S)
             if not queued:
-                self._batch_due_s = self._now_s + BATCH_PATIENCE_S
+                self._plan_batch_slice()
         else:
             self._admit_listener(claim, refusable)
         self.claims.append(claim)
@@ -107,7 +110,11 @@ class Scheduler:
     def deal_cores(self) -> None:
         running = sorted(self._running(), key=self._rank)
         steps = [(self._step_left_s(claim), self._due_s(claim) - self._now_s - _SPARE_S) for claim in running]
-        for claim, cores in zip(running, deal(self.cores, steps), strict=True):
+        # Steps with ample time get only the cores that the others cannot use.
+        needy = sum(self._due_s(claim) < self._ample_at_s for claim in running)
+        shares = deal(self.cores, steps[:needy])
+        shares += deal(self.cores - sum(shares), steps[needy:])
+        for claim, cores in zip(running, shares, strict=True):
             claim.cores = cores if claim.outlook.pausable else max(1, cores)
 
     def finish(self, claim: Claim, progress: Progress) -> None:
@@ -203,6 +210,13 @@ class Scheduler:
         delay_s = least_delay_s(self._demands(claim, claim.held_s), self._rivals(claim))
         claim.start_at_s = self._now_s + min(delay_s, HORIZON_S)
 
+    def _plan_batch_slice(self) -> None:
+        """Listeners who were admitted before there was batch work may have left no room for it at the usual time."""
+        now_s = self._now_s
+        listening = [d for other in self._listeners() for d in self._demands(other, other.needed_at_s(now_s) - now_s)]
+        delay_s = least_delay_s([Demand(BATCH_PATIENCE_S, _BATCH_SLICE_S, 0.0, _BATCH_SLICE_S)], listening)
+        self._batch_due_s, self._batch_owed_s = now_s + BATCH_PATIENCE_S + min(delay_s, HORIZON_S), _BATCH_SLICE_S
+
     def _can_play(self, claim: Claim) -> bool:
         if claim.playing or claim.batch or claim.outlook.is_empty or claim.held_s >= MAX_HELD_S:
             return True
@@ -248,7 +262,7 @@ class Scheduler:
 
     def _window_s(self, claim: Claim, in_s: float) -> float:
         """Long windows cost less a second, so each is as long as can be made in half the time that is left."""
-        rate = self.costs.of(claim.outlook.workload).window * min(self.cores + 2, len(self.claims) or 1)
+        rate = self.costs.of(claim.outlook.workload).window * min(self.cores + 2, self._listener_count or 1)
         least_s = claim.least_window_s if claim.playing else max(_LEAST_WINDOW_S, claim.held_s / 2)
         return min(MAX_WINDOW_S, max(least_s, in_s / max(2 * rate, 1e-6)))
 
