@@ -19,16 +19,18 @@ SPEECH = "/v1/audio/speech"
 
 @contextmanager
 def serving(service, warm=lambda: None, verify=False, **settings):
-    """An HTTP client for the server, with the server and its thread as attributes."""
+    """An HTTP client for the server, with the server, its thread and its Wyoming port as attributes."""
     settings = Settings(**settings)
     tls = load_tls(settings.tls_cert, settings.tls_key)
     server, listener = Server(service, settings, warm, load_keyring(settings), tls), listen("127.0.0.1", 0)
     url = url_of(listener, secure=bool(tls))
-    thread = threading.Thread(target=server.run, args=[listener], daemon=True)
+    wyoming = None if settings.wyoming_port is None else listen("127.0.0.1", settings.wyoming_port)
+    wyoming_port = wyoming and wyoming.getsockname()[1]
+    thread = threading.Thread(target=server.run, args=[listener, wyoming], daemon=True)
     thread.start()
     try:
         with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=verify) as client:
-            client.server, client.thread = server, thread
+            client.server, client.thread, client.wyoming_port = server, thread, wyoming_port
             yield client
     finally:
         server.stop()

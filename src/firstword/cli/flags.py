@@ -52,6 +52,9 @@ ENGINE_FLAGS = FILE_FLAGS | {
 SERVER_FLAGS = {
     "host": _value("ADDRESS", "The address to listen on. 127.0.0.1 by default."),
     "port": _value("N", "The port to listen on. 8880 by default."),
+    "wyoming_port": _value("N", "Also serve Home Assistant on this port, usually 10200. It takes no key."),
+    "wyoming_host": _value("ADDRESS", "The address for the Wyoming port. That of --host by default."),
+    "wyoming_discovery": _switch("Announce the Wyoming port by mDNS. On by default."),
     "max_input_chars": _value("N", "The longest text that one request may hold."),
     "warm_voices": _values("VOICE", "A voice to load at start-up and keep loaded."),
     "request_downloads": _switch("Let a request download the voice that it names. On by default."),

@@ -1,8 +1,9 @@
-"""`firstword serve`: the HTTP server."""
+"""`firstword serve`: the server."""
 
 import logging
 import os
-from contextlib import closing
+import socket
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING
 
 from firstword.cli.flags import SERVER_FLAGS, takes_settings
@@ -16,12 +17,12 @@ logger = logging.getLogger(__name__)
 
 @takes_settings(SERVER_FLAGS)
 def serve(settings: "Settings") -> None:
-    """Serve OpenAI's speech API."""
+    """Serve OpenAI's and ElevenLabs' speech APIs, and Wyoming if asked."""
     from firstword.core.keys_file import load_keyring
     from firstword.server.tls import load_tls
 
     keyring, tls = load_keyring(settings), load_tls(settings.tls_cert, settings.tls_key)
-    with listen(settings.host, settings.port) as listener:
+    with listen(settings.host, settings.port) as listener, _listen_for_wyoming(settings) as wyoming:
         from firstword.cli.machine import describe_kernel
         from firstword.engine.engine import Engine
         from firstword.models.kokoro import kernels
@@ -37,9 +38,20 @@ def serve(settings: "Settings") -> None:
         with closing(Engine(settings)) as engine:
             if not (keyring.keys or is_loopback(listener)):
                 logger.warning("Warning: anyone who can reach %s can use it. Set --api-key or --keys-file.", url)
+            if wyoming:
+                address = url_of(wyoming).replace("http", "tcp", 1)
+                logger.info("Wyoming is at %s.", address)
+                if keyring.keys or not is_loopback(wyoming):
+                    logger.warning("Warning: Wyoming takes no key, so anyone who can reach %s can use it.", address)
             logger.info("Warming up. %s/health answers 503 until that is done.", url)
             server = Server(engine, settings, warm, keyring, tls)
-            server.run(listener)
+            server.run(listener, wyoming)
             if server.warming:
                 # A download or a model's loading cannot be interrupted, and an orderly exit would wait for it.
                 os._exit(0)
+
+
+def _listen_for_wyoming(settings: "Settings") -> AbstractContextManager[socket.socket | None]:
+    if settings.wyoming_port is None:
+        return nullcontext()
+    return listen(settings.wyoming_host or settings.host, settings.wyoming_port, "--wyoming-host or --wyoming-port")

@@ -21,6 +21,12 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     """The address that the server listens on."""
     port: int = Field(default=8880, ge=0, le=65535)
+    wyoming_port: int | None = Field(default=None, ge=0, le=65535)
+    """Also serve Home Assistant's protocol, which has no keys."""
+    wyoming_host: str | None = None
+    """None is `host`."""
+    wyoming_discovery: bool = True
+    """Announce the Wyoming port by mDNS."""
     max_input_chars: int = Field(default=100_000, ge=1)
     """The longest text that the server takes in one request."""
     api_key: Annotated[tuple[SecretStr, ...], NoDecode] = ()

@@ -18,13 +18,26 @@ Priority = Literal["interactive", "batch"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Normalization:
+    """Normalisation, but for the kinds of English text that are switched off here. Those stay as they are written."""
+
+    urls: bool = True
+    emails: bool = True
+    phones: bool = True
+    units: bool = True
+    plurals: bool = True
+    """The "(s)" of "file(s)"."""
+    symbols: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class SpeechOptions:
     voice: str | None = None
     """A voice, an alias or a mix. None is the default voice."""
     speed: float = 1.0
     language: str | None = None
     """Read the text as this language, not as the voice's own."""
-    normalize: bool = True
+    normalize: bool | Normalization = True
     """Rewrite numbers, dates, Markdown and the like as a person would say them."""
     priority: Priority = "interactive"
     """Nobody is listening to a batch stream as it is made, so it takes only the time that the others leave."""

@@ -39,7 +39,7 @@ async def read_body(request: Request, shape: type[BodyT], settings: Settings) ->
     """The body is JSON whatever its Content-Type, since `curl -d` labels it as a form."""
     try:
         async with asyncio.timeout(settings.request_timeout_s):
-            data = await _read_within(request, settings.max_input_chars * _BYTES_PER_CHAR + _OTHER_FIELDS_BYTES)
+            data = await _read_within(request, body_limit_bytes(settings))
     except TimeoutError:
         raise TooSlowError(f"The request body did not arrive within {settings.request_timeout_s:g} s.") from None
     try:
@@ -49,6 +49,10 @@ async def read_body(request: Request, shape: type[BodyT], settings: Settings) ->
         param = ".".join(map(str, first["loc"])) or None
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise InvalidRequestError(f"Bad {param or 'request body'}: {cause}.", param=param) from error
+
+
+def body_limit_bytes(settings: Settings) -> int:
+    return settings.max_input_chars * _BYTES_PER_CHAR + _OTHER_FIELDS_BYTES
 
 
 def check_text(text: str, param: str, max_input_chars: int) -> None:

@@ -1,4 +1,4 @@
-"""Kokoro-FastAPI's `/dev` routes: text to phonemes, and phonemes to speech."""
+"""Kokoro-FastAPI's `/dev` routes: captioned speech, text to phonemes, and phonemes to speech."""
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -6,10 +6,24 @@ from starlette.concurrency import run_in_threadpool
 from firstword.audio.formats import PCM_RATE_HZ, Format
 from firstword.core.gate import Gate
 from firstword.core.settings import Settings
-from firstword.core.speech import SpeechOptions
+from firstword.core.speech import SpeechOptions, SpeechStream
 from firstword.protocols.access import enter, session_of
 from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
-from firstword.protocols.replies import FileReply
+from firstword.protocols.kokoro_fastapi_captions import CaptionedFile, CaptionedLines
+from firstword.protocols.openai import Foresee, SpeechBody, answer_speech
+from firstword.protocols.replies import FileReply, SpeechReply
+
+
+class CaptionedBody(SpeechBody):
+    return_timestamps: bool = True
+
+    @property
+    def whole_file(self) -> bool:
+        return not self.stream
+
+    def reply(self, stream: SpeechStream) -> SpeechReply:
+        kind = CaptionedLines if self.stream else CaptionedFile
+        return kind(stream, self.response_format, timed=self.return_timestamps)
 
 
 class PhonemizeBody(Body):
@@ -23,8 +37,12 @@ class PhonemesBody(Body):
     voice: VoiceName = ""
 
 
-def kokoro_fastapi_routes(gate: Gate, settings: Settings) -> APIRouter:
+def kokoro_fastapi_routes(gate: Gate, settings: Settings, foresee: Foresee) -> APIRouter:
     router = APIRouter(prefix="/dev")
+
+    @router.post("/captioned_speech")
+    async def captioned_speech(request: Request) -> Response:
+        return await answer_speech(request, gate, settings, foresee, CaptionedBody)
 
     @router.post("/phonemize")
     async def phonemize(request: Request) -> dict[str, object]:

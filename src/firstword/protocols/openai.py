@@ -1,4 +1,4 @@
-"""OpenAI's speech and model routes, with the fields and the voice list that Kokoro-FastAPI's clients add to them."""
+"""OpenAI's speech and model routes, with the fields and listings that Kokoro-FastAPI and Open WebUI add to them."""
 
 import json
 import re
@@ -12,13 +12,14 @@ from starlette.concurrency import run_in_threadpool
 
 from firstword.audio.formats import Format
 from firstword.core.errors import InvalidRequestError
-from firstword.core.gate import Gate, Guest
+from firstword.core.gate import Gate
 from firstword.core.settings import Settings
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, Priority, SpeechOptions, SpeechStream
 from firstword.protocols.access import enter, session_of
-from firstword.protocols.body import Body, Name, VoiceName, check_text, read_body
+from firstword.protocols.body import Name, VoiceName, check_text, read_body
 from firstword.protocols.errors import UnknownModelError
-from firstword.protocols.replies import FileReply, LiveReply
+from firstword.protocols.kokoro_fastapi_fields import Extensions
+from firstword.protocols.replies import FileReply, LiveReply, SpeechReply
 
 MODELS = ("kokoro", "piper", "tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 """All the same to the server, since the voice chooses the model."""
@@ -27,21 +28,18 @@ _FIELD_NAMES: dict[str | None, str] = {"language": "lang_code", "text": "input"}
 _SNAPSHOT = re.compile(r"-\d{4}(-\d\d-\d\d)?$")
 
 
-class NormalizationOptions(Body):
-    normalize: bool = True
+Foresee = Callable[[str, SpeechOptions], list[str]]
+"""Finds text that the voice will not be able to read."""
 
 
-class SpeechBody(Body):
+class SpeechBody(Extensions):
     input: str
     model: Name = "kokoro"
     voice: VoiceName = ""
     response_format: Format = Format.MP3
     speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED, allow_inf_nan=False)] = 1.0
     stream_format: Literal["audio", "sse"] = "audio"
-    stream: bool = True
     priority: Priority | None = None
-    lang_code: Name = ""
-    normalization_options: NormalizationOptions = NormalizationOptions()
 
     @field_validator("speed", mode="before")
     @classmethod
@@ -49,6 +47,15 @@ class SpeechBody(Body):
         if isinstance(speed, bool):
             raise ValueError("it should be a number")
         return speed
+
+    @property
+    def whole_file(self) -> bool:
+        return self.stream_format == "audio" and not self.stream
+
+    def reply(self, stream: SpeechStream) -> SpeechReply:
+        if self.stream_format == "sse":
+            return EventReply(stream, self.response_format, len(self.input))
+        return (LiveReply if self.stream else FileReply)(stream, self.response_format)
 
 
 class EventReply(LiveReply):
@@ -65,50 +72,60 @@ class EventReply(LiveReply):
         yield _event(type="speech.audio.done", usage=self._usage, unread=self.unread.pieces)
 
 
-def openai_routes(
-    gate: Gate, settings: Settings, foresee_unread: Callable[[str, SpeechOptions], list[str]]
-) -> APIRouter:
-    router = APIRouter(prefix="/v1")
+async def answer_speech(
+    request: Request, gate: Gate, settings: Settings, foresee: Foresee, shape: type[SpeechBody]
+) -> Response:
+    guest, session = enter(gate, request), session_of(request)
+    body = await read_body(request, shape, settings)
+    _check_model(body.model)
+    check_text(body.input, "input", settings.max_input_chars)
 
-    def start(guest: Guest, body: SpeechBody, session: str | None) -> Response:
-        whole_file = body.stream_format == "audio" and not body.stream
+    def start() -> Response:
+        text, voice = body.without_aliases(body.input, body.voice, settings.max_input_chars)
         options = SpeechOptions(
-            voice=body.voice or None,
+            voice=voice or None,
             speed=body.speed,
             language=body.lang_code or None,
-            normalize=body.normalization_options.normalize,
-            priority=guest.key.priority_for(body.priority, whole_file=whole_file),
+            normalize=body.normalization_options.switches(),
+            priority=guest.key.priority_for(body.priority, whole_file=body.whole_file),
             session=session,
             refusable=True,
         )
         try:
-            stream = guest.speak(body.input, options)
+            reply = body.reply(guest.speak(text, options))
         except InvalidRequestError as error:
             error.param = _FIELD_NAMES.get(error.param, error.param)
             raise
-        if whole_file:
-            return FileReply(stream, body.response_format)
-        if body.stream_format == "sse":
-            reply: LiveReply = EventReply(stream, body.response_format, len(body.input))
-        else:
-            reply = LiveReply(stream, body.response_format)
-        # The model is already at work on the first phrase, so the listener does not wait for this.
-        reply.unread.add(foresee_unread(body.input, options))
+        reply.gain = body.volume_multiplier
+        if not body.whole_file:
+            # The model is already at work on the first phrase, so the listener does not wait for this.
+            reply.unread.add(foresee(text, options))
         return reply
+
+    # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
+    return await run_in_threadpool(start)
+
+
+def openai_routes(gate: Gate, settings: Settings, foresee: Foresee) -> APIRouter:
+    router = APIRouter(prefix="/v1")
 
     @router.post("/audio/speech")
     async def speech(request: Request) -> Response:
-        guest, session = enter(gate, request), session_of(request)
-        body = await read_body(request, SpeechBody, settings)
-        _check_model(body.model)
-        check_text(body.input, "input", settings.max_input_chars)
-        # Not asyncio's pool, which the encoders use: requests that wait for a download must not use that one up.
-        return await run_in_threadpool(start, guest, body, session)
+        return await answer_speech(request, gate, settings, foresee, SpeechBody)
 
     # The listings need no key, since Open WebUI sends none to them.
     @router.get("/audio/voices")
-    def voices() -> dict[str, object]:
-        return {"voices": [{"id": voice.name, **vars(voice)} for voice in gate.service.voices()]}
+    def voices(legacy: str = "") -> dict[str, object]:
+        """Kokoro-FastAPI once listed bare names, and still does for `?legacy=true`."""
+        bare = legacy.lower() in ("true", "1", "yes", "on")
+        return {
+            "voices": [voice.name if bare else {"id": voice.name, **vars(voice)} for voice in gate.service.voices()]
+        }
+
+    @router.get("/audio/models")
+    async def audio_models() -> dict[str, object]:
+        """Open WebUI's own shape."""
+        return {"models": [{"id": name, "name": name} for name in MODELS]}
 
     @router.get("/models")
     async def models() -> dict[str, object]:

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from firstword.audio.encode import Encoder, LiveEncoder
 from firstword.audio.formats import PCM_RATE_HZ, Format
-from firstword.core.speech import Samples, SpeechStream
+from firstword.core.speech import Audio, Samples, SpeechStream
 from firstword.protocols.access import visit_of
 from firstword.protocols.errors import TooLargeError
 from firstword.protocols.unread import Unread
@@ -33,6 +33,7 @@ class SpeechReply(Response):
         del self.headers["content-length"]
         self._stream, self._format, self._rate_hz = stream, audio_format, rate_hz
         self.unread = Unread()
+        self.gain = 1.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._visit = visit_of(HTTPConnection(scope))
@@ -66,8 +67,12 @@ class SpeechReply(Response):
 
     async def _samples(self) -> AsyncIterator[Samples]:
         async for audio in self._stream:
-            self.unread.add(audio.unread)
-            yield audio.samples
+            self._note(audio)
+            yield audio.samples if self.gain == 1 else audio.samples * self.gain
+
+    def _note(self, audio: Audio) -> None:
+        """Called before the audio is encoded."""
+        self.unread.add(audio.unread)
 
 
 class LiveReply(SpeechReply):

@@ -33,12 +33,16 @@ from firstword.server.metrics import Metrics
 
 
 def create_app(
-    service: SpeechService, settings: Settings, keyring: Keyring, warmed: Future[None], draining: threading.Event
+    service: SpeechService,
+    settings: Settings,
+    keyring: Keyring,
+    metrics: Metrics,
+    warmed: Future[None],
+    draining: threading.Event,
 ) -> ASGIApp:
     """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
     handle_errors(app)
-    metrics = Metrics(lambda: service.load())
     gate = Gate(service, keyring, metrics.stream_ended)
 
     async def wait_until_open() -> None:
@@ -50,7 +54,7 @@ def create_app(
 
     for routes in (
         openai_routes(gate, settings, partial(foresee_unread, service)),
-        kokoro_fastapi_routes(gate, settings),
+        kokoro_fastapi_routes(gate, settings, partial(foresee_unread, service)),
         session_routes(gate),
     ):
         app.include_router(routes, dependencies=[Depends(wait_until_open)])

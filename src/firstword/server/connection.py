@@ -47,7 +47,7 @@ class Connection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._socket = transport.get_extra_info("socket")
-        _bound_unsent(self._socket)
+        bound_unsent(self._socket)
         # So that `pause_writing` comes whenever the kernel will take no more, even of a reply's last bytes.
         transport.set_write_buffer_limits(high=1, low=0)
         self._time_request()
@@ -124,7 +124,7 @@ class Connection(H11Protocol):
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
 
 
-def _bound_unsent(connection: socket.socket) -> None:
+def bound_unsent(connection: socket.socket) -> None:
     # Some kernels lack the first option, or take it and do nothing. The second alone would bound bytes in flight
     # too, so it is set wide enough for PCM at 50 times real time over a round trip of 50 ms.
     with suppress(OSError, AttributeError):

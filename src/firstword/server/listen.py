@@ -7,7 +7,7 @@ import socket
 from firstword.core.errors import FirstwordError
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, flags: str = "--host or --port") -> socket.socket:
     """A listening socket. Port 0 takes any free one."""
     try:
         # IPv4 first, since "localhost" names both kinds and some clients try only that one.
@@ -18,7 +18,7 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server(address, family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise FirstwordError(f"Cannot listen on {host} port {port}: {cause}. Try another --host or --port.") from error
+        raise FirstwordError(f"Cannot listen on {host} port {port}: {cause}. Try another {flags}.") from error
     # asyncio turns Nagle's algorithm off only on sockets that name TCP as their protocol. Left on, it can hold the
     # first audio behind the headers for 40 ms.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())

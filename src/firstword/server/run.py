@@ -17,6 +17,8 @@ from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
 from firstword.server.app import create_app
 from firstword.server.connection import Connection
+from firstword.server.metrics import Metrics
+from firstword.server.wyoming import WyomingPort
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +37,9 @@ class Server:
         self._warm = warm
         self._warmed: Future[None] = Future()
         draining = threading.Event()
+        metrics = Metrics(lambda: service.load())
         config = uvicorn.Config(
-            create_app(service, settings, keyring, self._warmed, draining),
+            create_app(service, settings, keyring, metrics, self._warmed, draining),
             http=partial(Connection, settings),  # type: ignore[arg-type]
             loop="asyncio",
             log_config=None,
@@ -47,17 +50,19 @@ class Server:
         )
         config.load()
         config.ssl = tls
-        self._uvicorn = _DrainingServer(config, settings.drain_s, draining)
+        wyoming = WyomingPort(service, settings, metrics, self._warmed, draining)
+        self._uvicorn = _DrainingServer(config, settings.drain_s, draining, wyoming)
 
     @property
     def warming(self) -> bool:
         return not self._warmed.done()
 
-    def run(self, listener: socket.socket) -> None:
+    def run(self, listener: socket.socket, wyoming_listener: socket.socket | None = None) -> None:
         """Serve until a signal or `stop`, then drain. If warming up fails, stop and raise its error."""
         # A running future cannot be cancelled by one of the requests that wait for it.
         self._warmed.set_running_or_notify_cancel()
         threading.Thread(target=self._warm_up, name="firstword-warm-up", daemon=True).start()
+        self._uvicorn.wyoming_listener = wyoming_listener
         self._uvicorn.run([listener])
         if self._warmed.done():
             self._warmed.result()
@@ -79,10 +84,21 @@ class Server:
 class _DrainingServer(uvicorn.Server):
     """uvicorn's own way is to close the port at once, and afterwards to die of the signal."""
 
-    def __init__(self, config: uvicorn.Config, grace_s: float, draining: threading.Event) -> None:
+    def __init__(self, config: uvicorn.Config, grace_s: float, draining: threading.Event, wyoming: WyomingPort) -> None:
         super().__init__(config)
         self._grace_s, self._draining = grace_s, draining
         self._deadline_s: float | None = None
+        self._wyoming = wyoming
+        self.wyoming_listener: socket.socket | None = None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.wyoming_listener:
+            await self._wyoming.open(self.wyoming_listener)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._wyoming.close()
+        await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.drain()
@@ -98,7 +114,7 @@ class _DrainingServer(uvicorn.Server):
         if self._deadline_s is None:
             return False
         connections = [each for each in self.server_state.connections if isinstance(each, Connection)]
-        busy = sum(connection.busy for connection in connections)
+        busy = sum(connection.busy for connection in connections) + self._wyoming.busy
         if busy and time.monotonic() < self._deadline_s:
             return False
         if busy:

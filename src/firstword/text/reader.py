@@ -10,7 +10,9 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
+from firstword.core.speech import Normalization
 from firstword.text.intake import Intake, Stall
 from firstword.text.markup.events import Style
 from firstword.text.markup.scanner import More, Scanner
@@ -43,8 +45,9 @@ class Phrase:
 class Reader:
     """`push`, `flush` and `end` only queue, so they may be called while another thread is in `next`."""
 
-    def __init__(self, language_of: Callable[[str | None], str], normalize: bool) -> None:
-        self._intake = Intake(language_of, normalized if normalize else tokenize)
+    def __init__(self, language_of: Callable[[str | None], str], normalize: bool | Normalization) -> None:
+        switches = normalize if isinstance(normalize, Normalization) else None
+        self._intake = Intake(language_of, partial(normalized, switches=switches) if normalize else tokenize)
         self._unworked = self._intake.pieces()
         self._pieces: deque[Piece] = deque()
         self._given_s = math.inf

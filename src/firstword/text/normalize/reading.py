@@ -2,10 +2,12 @@
 
 import regex
 
+from firstword.core.speech import Normalization
 from firstword.text.normalize.characters import decode_entities, drop_pictures, plain_forms, tidy
 from firstword.text.normalize.draft import Draft
 from firstword.text.normalize.english import ENGLISH
 from firstword.text.normalize.english.pictures import name_pictures
+from firstword.text.normalize.english.switches import english_grammar
 from firstword.text.normalize.locales import LOCALES, locale_grammar
 from firstword.text.normalize.markdown import strip_markdown
 from firstword.text.normalize.scanner import UNSPACED
@@ -20,13 +22,13 @@ def tokenize(text: str, language: str) -> list[Token]:
     return VERBATIM.scan(tidy(Draft.of(text)), language)
 
 
-def normalize(text: str, language: str) -> list[Token]:
+def normalize(text: str, language: str, switches: Normalization | None = None) -> list[Token]:
     """The words and marks of one phrase or sentence, as spoken."""
     is_english = language.startswith("en-")
     draft = plain_forms(tidy(decode_entities(Draft.of(text))))
     draft = strip_markdown(drop_pictures(name_pictures(draft) if is_english else draft))
     if is_english:
-        return ENGLISH.scan(draft, language)
+        return (english_grammar(switches) if switches else ENGLISH).scan(draft, language)
     if language not in LOCALES:
         return VERBATIM.scan(draft, language)
     tokens = locale_grammar(language).scan(draft, language)

@@ -39,11 +39,11 @@ class Grammar:
     """One language's rules, in order of priority. What they leave is a word, a mark or a sign, as written."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
+        self.rules = rules
         self._starting_with = lru_cache(maxsize=4096)(self._find_rules)
 
     def _find_rules(self, character: str) -> list[Rule]:
-        return [rule for rule in self._rules if rule.first.match(character)]
+        return [rule for rule in self.rules if rule.first.match(character)]
 
     def scan(self, draft: Draft, language: str) -> list[Token]:
         tokens: list[Token] = []

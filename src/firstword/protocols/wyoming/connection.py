@@ -1,0 +1,155 @@
+"""One client's connection: its requests in turn, and an error event before any close of ours."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from wyoming.error import Error
+from wyoming.event import Event, Eventable, async_write_event
+from wyoming.ping import Pong
+
+from firstword.core.errors import FirstwordError, InvalidRequestError
+from firstword.core.visit import Outcome, Visit
+from firstword.protocols.body import body_limit_bytes, check_text
+from firstword.protocols.errors import MAX_MESSAGE_CHARS, TooSlowError, conclude
+from firstword.protocols.wyoming.events import Chunk, Start, Synthesize, Voice, parse, read_event
+from firstword.protocols.wyoming.synthesis import Host, Synthesis
+
+TEXT_PATIENCE = 10
+"""How many request timeouts a stream waits for more text: an assistant may call tools in the middle of a reply."""
+_LINGER_S = 2.0
+
+
+class Connection:
+    def __init__(self, host: Host, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._host, self._reader, self._writer = host, reader, writer
+        self._client = (writer.get_extra_info("peername") or [None])[0]
+        self._visit: Visit | None = None
+        self._synthesis: Synthesis | None = None
+        self._speaking: asyncio.Task[None] | None = None
+        self._playing_until_s = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return self._visit is not None
+
+    def cut(self, outcome: Outcome) -> None:
+        if self._visit:
+            self._visit.conclude(outcome)
+        self._writer.transport.abort()
+
+    async def serve(self) -> None:
+        try:
+            while event := await self._next_event():
+                await self._handle(event)
+        except ConnectionError:
+            pass
+        except Exception as error:  # noqa: BLE001 - the connection's boundary
+            await self.fail(error)
+        finally:
+            self._finish("disconnected")
+            self._writer.transport.abort()
+
+    async def fail(self, error: Exception) -> None:
+        """Home Assistant ignores error events, so only the close stops it from waiting."""
+        visit = self._visit = self._visit or Visit()
+        conclude(visit, error)
+        self._finish("failed")
+        text = str(error) if isinstance(error, FirstwordError) else "The server failed. Its log has the cause."
+        with suppress(OSError):
+            async with asyncio.timeout(_LINGER_S):
+                await self._send(Error(text[:MAX_MESSAGE_CHARS], visit.outcome))
+                self._writer.write_eof()
+                # Closing with input unread resets the connection, which can destroy the error on its way.
+                while await self._reader.read(1 << 16):
+                    pass
+        self._writer.transport.abort()
+
+    async def _next_event(self) -> Event | None:
+        """Reading goes on while the server speaks, so that a client's leaving cancels the work at once."""
+        settings = self._host.settings
+        reading = asyncio.create_task(read_event(self._reader, body_limit_bytes(settings), settings.request_timeout_s))
+        try:
+            while not reading.done():
+                tasks, patience_s = [reading, self._speaking] if self._speaking else [reading], self._patience_s()
+                done, _ = await asyncio.wait(tasks, timeout=patience_s, return_when=asyncio.FIRST_COMPLETED)
+                if not done:
+                    raise TooSlowError(f"No event arrived for {patience_s:g} s.")
+                if self._speaking in done:
+                    await self._let_speech_end()
+            return reading.result()
+        finally:
+            _abandon(reading)
+            await asyncio.wait([reading])
+
+    def _patience_s(self) -> float | None:
+        if self._synthesis is None:
+            return self._host.settings.request_timeout_s
+        return TEXT_PATIENCE * self._host.settings.request_timeout_s if self._synthesis.wants_text else None
+
+    async def _handle(self, event: Event) -> None:
+        """Events of other types are dropped, as the protocol asks."""
+        streaming = self._synthesis if self._synthesis and self._synthesis.wants_text else None
+        what = f"{event.type} event"
+        match event.type, streaming:
+            case "describe", _:
+                await self._send(await self._host.voices.info())
+            case "ping", _:
+                await self._send(Pong(event.data.get("text")))
+            case "synthesize", None:
+                await self._let_speech_end()
+                whole = parse(Synthesize, event.data, what)
+                check_text(whole.text, "text", self._host.settings.max_input_chars)
+                self._begin(whole.voice, whole.text)
+            case "synthesize-start", None:
+                await self._let_speech_end()
+                self._begin(parse(Start, event.data, what).voice, None)
+            case "synthesize-chunk", Synthesis() as synthesis:
+                synthesis.push(parse(Chunk, event.data, what).text)
+            case "synthesize", Synthesis() as synthesis:
+                # It repeats the chunks, for servers that cannot stream.
+                if not synthesis.chars:
+                    synthesis.push(parse(Chunk, event.data, what).text)
+            case "synthesize-stop", Synthesis() as synthesis:
+                synthesis.end()
+            case "synthesize-start", _:
+                raise InvalidRequestError("A synthesize-start came before the last one's synthesize-stop.")
+            case "synthesize-chunk" | "synthesize-stop", _:
+                raise InvalidRequestError(f"A {event.type} came with no synthesize-start before it.")
+
+    def _begin(self, voice: Voice, whole_text: str | None) -> None:
+        self._visit = Visit()
+        self._synthesis = Synthesis(self._host, self._visit, voice, whole_text)
+        self._speaking = asyncio.create_task(self._synthesis.speak(self._send))
+
+    async def _let_speech_end(self) -> None:
+        if self._speaking:
+            await self._speaking
+            self._finish("ok")
+
+    def _finish(self, outcome: Outcome) -> None:
+        if self._speaking:
+            _abandon(self._speaking)
+        if visit := self._visit:
+            visit.conclude(outcome)
+            visit.close()
+            self._host.record(visit, {"route": "wyoming", "client": self._client})
+        self._visit = self._synthesis = self._speaking = None
+
+    async def _send(self, message: Eventable) -> None:
+        """A client is given the time to play what it was sent before it counts as stalled."""
+        if self._visit:
+            self._playing_until_s = max(self._playing_until_s, self._visit.playing_until_s)
+        playing_s = max(0.0, self._playing_until_s - time.monotonic())
+        try:
+            async with asyncio.timeout(playing_s + self._host.settings.stall_timeout_s):
+                await async_write_event(message.event(), self._writer)
+        except TimeoutError:
+            self.cut("stalled")
+            raise ConnectionAbortedError from None
+
+
+def _abandon(task: asyncio.Task[object]) -> None:
+    """Cancels a task whose failure, if it has just failed, no longer matters."""
+    if not task.cancel() and not task.cancelled():
+        task.exception()

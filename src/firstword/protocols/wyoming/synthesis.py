@@ -1,0 +1,93 @@
+"""One request for speech, whole or streamed, from its first event to its last."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from starlette.concurrency import run_in_threadpool
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.event import Eventable
+from wyoming.tts import SynthesizeStopped
+
+from firstword.audio.pcm import to_pcm16
+from firstword.core.gate import Gate
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechOptions, SpeechStream
+from firstword.core.visit import Visit
+from firstword.protocols.errors import TooLargeError
+from firstword.protocols.unread import Unread
+from firstword.protocols.wyoming.events import Voice
+from firstword.protocols.wyoming.voices import Voices
+
+CHUNK_S = 0.1
+_WIDTH_BYTES, _CHANNELS = 2, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """What a server gives to its Wyoming connections."""
+
+    gate: Gate
+    settings: Settings
+    voices: Voices
+    wait_until_open: Callable[[], Awaitable[None]]
+    record: Callable[[Visit, dict[str, object]], None]
+    """Puts a finished visit into the metrics and the log."""
+
+
+class Synthesis:
+    """Text may be added at once. It is kept until the voice has loaded."""
+
+    def __init__(self, host: Host, visit: Visit, voice: Voice, whole_text: str | None) -> None:
+        self._host, self._visit, self._voice, self._whole_text = host, visit, voice, whole_text
+        self.wants_text = whole_text is None
+        self.chars = 0
+        self._early: list[str] = []
+        self._stream: SpeechStream | None = None
+
+    def push(self, text: str) -> None:
+        self.chars += len(text)
+        if self.chars > (limit := self._host.settings.max_input_chars):
+            raise TooLargeError(f"The text is past the limit of {limit:,} characters.", param="text")
+        if self._stream:
+            self._stream.push(text)
+        elif text:
+            self._early.append(text)
+
+    def end(self) -> None:
+        self.wants_text = False
+        if self._stream:
+            self._stream.end()
+
+    async def speak(self, send: Callable[[Eventable], Awaitable[None]]) -> None:
+        """One start and one stop, since Home Assistant takes the first stop for the end of a whole text."""
+        await self._host.wait_until_open()
+        stream = await run_in_threadpool(self._open, await self._host.voices.choose(self._voice))
+        if self._whole_text is None:
+            self._stream = stream
+            stream.push("".join(self._early))
+            if not self.wants_text:
+                stream.end()
+        rate_hz, unread = stream.rate_hz, Unread()
+        step, sent = round(CHUNK_S * rate_hz), 0
+        await send(AudioStart(rate_hz, _WIDTH_BYTES, _CHANNELS, timestamp=0))
+        async for audio in stream:
+            unread.add(audio.unread)
+            pcm = to_pcm16(audio.samples)
+            for start in range(0, len(pcm), step):
+                piece = pcm[start : start + step]
+                self._visit.sending(len(piece) / rate_hz)
+                await send(AudioChunk(rate_hz, _WIDTH_BYTES, _CHANNELS, piece.tobytes(), 1000 * sent // rate_hz))
+                sent += len(piece)
+        unread.log()
+        await send(AudioStop(timestamp=1000 * sent // rate_hz))
+        if self._whole_text is None:
+            await send(SynthesizeStopped())
+
+    def _open(self, voice: str | None) -> SpeechStream:
+        guest = self._host.gate.enter(None, self._visit)
+        # Home Assistant would neither show a refusal nor try again, so its requests wait for room.
+        options = SpeechOptions(voice=voice, refusable=False)
+        stream = guest.open(options) if self._whole_text is None else guest.speak(self._whole_text, options)
+        if self._visit.outcome:  # The client left while the voice was loading.
+            stream.cancel()
+        return stream

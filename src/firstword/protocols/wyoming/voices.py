@@ -1,0 +1,95 @@
+"""The voices as Wyoming describes them and asks for them."""
+
+import asyncio
+from importlib import metadata
+
+from starlette.concurrency import run_in_threadpool
+from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
+
+from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechService, VoiceInfo
+from firstword.protocols.wyoming.events import Voice
+
+_PATIENCE_S = 0.3
+"""Home Assistant may give `describe` only a second, and a listing may try to download Piper's index."""
+_MAKERS = {
+    "kokoro": Attribution("Kokoro", "https://huggingface.co/hexgrad/Kokoro-82M"),
+    "piper": Attribution("Piper", "https://huggingface.co/rhasspy/piper-voices"),
+}
+
+
+class Voices:
+    """Used on the event loop, and shared by all connections."""
+
+    def __init__(self, service: SpeechService, settings: Settings) -> None:
+        self._service, self._settings = service, settings
+        self._version = next((found.version for found in metadata.distributions(name="firstword")), None)
+        self._known: list[VoiceInfo] | None = None
+        self._listing: asyncio.Task[None] | None = None
+
+    def refresh(self) -> asyncio.Task[None]:
+        if self._listing is None or self._listing.done():
+            self._listing = asyncio.create_task(self._list())
+        return self._listing
+
+    async def info(self) -> Info:
+        # Home Assistant hides a voice that is not installed, so one that a request would download must claim to be.
+        downloads = self._settings.request_downloads and not self._settings.offline
+        voices = [
+            TtsVoice(
+                name=voice.name,
+                description=voice.name,
+                attribution=_MAKERS.get(voice.model) or Attribution(voice.model, ""),
+                installed=voice.installed or downloads,
+                version=None,
+                languages=[_in_usual_case(voice.language)],
+            )
+            for voice in await self._current()
+        ]
+        program = TtsProgram(
+            name="Firstword",
+            description="Firstword speech server",
+            attribution=Attribution("Firstword", ""),
+            installed=True,
+            version=self._version,
+            voices=voices,
+            supports_synthesize_streaming=True,
+        )
+        return Info(tts=[program])
+
+    async def choose(self, asked: Voice) -> str | None:
+        """None is the default voice. A language counts only where there is no name."""
+        if asked.name:
+            return f"{asked.name}.{asked.speaker}" if asked.speaker else asked.name
+        if not asked.language:
+            return None
+        tag, voices = asked.language.lower().replace("_", "-"), await self._current()
+        default = self._settings.default_voice
+        own = next((voice.language for voice in voices if voice.name == default), "") if default else "en-us"
+        if tag in (own, _without_region(own)):
+            return None
+        if speakers := [voice for voice in voices if _without_region(voice.language) == _without_region(tag)]:
+            return min(speakers, key=lambda voice: (not voice.installed, voice.language != tag)).name
+        raise InvalidRequestError(f"No voice speaks the language {quoted(asked.language)}.", param="voice.language")
+
+    async def _current(self) -> list[VoiceInfo]:
+        """A fresh list if it comes quickly, and otherwise the last."""
+        listing = self.refresh()
+        await asyncio.wait([listing], timeout=None if self._known is None else _PATIENCE_S)
+        if listing.done():
+            listing.result()
+        return self._known or []
+
+    async def _list(self) -> None:
+        self._known = await run_in_threadpool(self._service.voices)
+
+
+def _without_region(tag: str) -> str:
+    return tag.partition("-")[0]
+
+
+def _in_usual_case(tag: str) -> str:
+    """Home Assistant's `tts.speak` compares tags as text, and people write `en-US`."""
+    language, dash, region = tag.partition("-")
+    return language + dash + region.upper()

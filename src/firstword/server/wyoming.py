@@ -1,0 +1,97 @@
+"""The Wyoming port, on the same event loop, engine, metrics and log as HTTP."""
+
+import asyncio
+import socket
+import threading
+from concurrent.futures import Future
+
+from firstword.core.errors import BusyError
+from firstword.core.gate import Gate
+from firstword.core.keys import Keyring
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechService
+from firstword.core.visit import Visit
+from firstword.protocols.body import body_limit_bytes
+from firstword.protocols.errors import DrainingError
+from firstword.protocols.wyoming.connection import Connection
+from firstword.protocols.wyoming.synthesis import Host
+from firstword.protocols.wyoming.voices import Voices
+from firstword.server.connection import bound_unsent
+from firstword.server.metrics import Metrics
+from firstword.server.request_log import log_visit
+from firstword.server.wyoming_discovery import announce
+
+MAX_CONNECTIONS = 256
+"""Requests are never refused for load, so this is what bounds their queue."""
+
+
+class WyomingPort:
+    def __init__(
+        self,
+        service: SpeechService,
+        settings: Settings,
+        metrics: Metrics,
+        warmed: Future[None],
+        draining: threading.Event,
+    ) -> None:
+        self._settings, self._metrics, self._warmed, self._draining = settings, metrics, warmed, draining
+        self._host = Host(
+            gate=Gate(service, Keyring(), metrics.stream_ended),  # The protocol has nowhere to put a key.
+            settings=settings,
+            voices=Voices(service, settings),
+            wait_until_open=self._wait_until_open,
+            record=self._record,
+        )
+        self._connections: set[Connection] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+
+    @property
+    def busy(self) -> int:
+        """How many requests are in progress."""
+        return sum(connection.busy for connection in self._connections)
+
+    async def open(self, listener: socket.socket) -> None:
+        self._host.voices.refresh()
+        self._server = await asyncio.start_server(self._accept, sock=listener, limit=body_limit_bytes(self._settings))
+        if self._settings.wyoming_discovery:
+            self._tasks.add(asyncio.create_task(announce(*listener.getsockname()[:2])))
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+        for connection in self._connections:
+            connection.cut("shutdown")
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        bound_unsent(writer.get_extra_info("socket"))
+        # With nothing left in asyncio's buffer, a request that has been sent cannot be lost by closing.
+        writer.transport.set_write_buffer_limits(0)
+        task = asyncio.create_task(self._serve(Connection(self._host, reader, writer)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _serve(self, connection: Connection) -> None:
+        if len(self._connections) >= MAX_CONNECTIONS:
+            message = f"The server is at its limit of {MAX_CONNECTIONS} Wyoming connections."
+            await connection.fail(BusyError(message, reason="connections", retry_after_s=1))
+            return
+        self._connections.add(connection)
+        try:
+            await connection.serve()
+        finally:
+            self._connections.remove(connection)
+
+    async def _wait_until_open(self) -> None:
+        if self._draining.is_set():
+            raise DrainingError
+        if not self._warmed.done():
+            await asyncio.wrap_future(self._warmed)
+        self._warmed.result()
+
+    def _record(self, visit: Visit, fields: dict[str, object]) -> None:
+        self._metrics.visit_ended(visit)
+        log_visit(visit, fields, with_text=self._settings.log_text)
