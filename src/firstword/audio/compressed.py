@@ -1,4 +1,4 @@
-"""MP3, Opus, AAC and FLAC through FFmpeg's libraries, set up to hold back as little as each codec allows."""
+"""MP3, Opus, AAC, FLAC and G.711 through FFmpeg's libraries, set up to hold back as little as each codec allows."""
 
 from dataclasses import dataclass, field
 from typing import IO, cast
@@ -7,7 +7,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from firstword.audio.formats import Format
+from firstword.audio.formats import Encoding, Format, Telephony
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Codec:
         return min((rate for rate in rates_hz if rate >= rate_hz), default=max(rates_hz))
 
 
-CODECS = {
+CODECS: dict[Encoding, Codec] = {
     # With a bit reservoir, a frame cannot leave until the next ones have filled it.
     Format.MP3: Codec(
         "libmp3lame", "mp3", 96_000, live_options={"reservoir": "0"}, muxer_options={"id3v2_version": "0"}
@@ -38,11 +38,13 @@ CODECS = {
     Format.FLAC: Codec(
         "flac", "flac", live_options={"frame_size": "576"}, muxer_options={"metadata_header_padding": "0"}
     ),
+    Telephony.ULAW: Codec("pcm_mulaw", "mulaw"),
+    Telephony.ALAW: Codec("pcm_alaw", "alaw"),
 }
 
 
 class CompressedWriter:
-    def __init__(self, file: IO[bytes], codec: Codec, rate_hz: int) -> None:
+    def __init__(self, file: IO[bytes], codec: Codec, rate_hz: int, bits_per_s: int | None = None) -> None:
         options, muxer_options = codec.options, codec.muxer_options
         if not file.seekable():
             options = options | codec.live_options
@@ -53,7 +55,7 @@ class CompressedWriter:
         )
         stream = self._container.add_stream(codec.encoder, rate_hz, options=dict(options), layout="mono")
         self._stream = cast("av.AudioStream", stream)
-        self._stream.bit_rate = codec.bits_per_s
+        self._stream.bit_rate = bits_per_s or codec.bits_per_s
         self._container.start_encoding()
         self._rate_hz, self._written = rate_hz, 0
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import IO, Self, cast
 
 from firstword.audio.compressed import CODECS, CompressedWriter
-from firstword.audio.formats import PCM_RATE_HZ, Format
+from firstword.audio.formats import PCM_RATE_HZ, Encoding, Format
 from firstword.audio.pcm import PcmWriter, WavWriter, to_pcm16
-from firstword.audio.resample import Resampler
+from firstword.audio.resample import PromptResampler, Resampler
 from firstword.core.speech import Samples
 
 
@@ -17,7 +17,14 @@ class Encoder:
     The output keeps the audio's own rate, unless `to_hz` or the format asks for another.
     """
 
-    def __init__(self, file: IO[bytes], audio_format: Format, from_hz: int, to_hz: int | None = None) -> None:
+    def __init__(
+        self,
+        file: IO[bytes],
+        audio_format: Encoding,
+        from_hz: int,
+        to_hz: int | None = None,
+        bits_per_s: int | None = None,
+    ) -> None:
         self._writer: PcmWriter | WavWriter | CompressedWriter
         if audio_format is Format.PCM:
             rate_hz = to_hz or PCM_RATE_HZ
@@ -27,8 +34,8 @@ class Encoder:
             self._writer = WavWriter(file, rate_hz)
         else:
             rate_hz = CODECS[audio_format].nearest_rate_hz(to_hz or from_hz)
-            self._writer = CompressedWriter(file, CODECS[audio_format], rate_hz)
-        self._resampler = Resampler(from_hz, rate_hz)
+            self._writer = CompressedWriter(file, CODECS[audio_format], rate_hz, bits_per_s)
+        self._resampler = (Resampler if file.seekable() else PromptResampler)(from_hz, rate_hz)
 
     def write(self, samples: Samples) -> None:
         self._writer.write(to_pcm16(self._resampler.push(samples)))
@@ -54,9 +61,11 @@ class Encoder:
 class LiveEncoder:
     """Returns the bytes that are ready after each piece of audio. Joined, they are one stream with one header."""
 
-    def __init__(self, audio_format: Format, from_hz: int, to_hz: int | None = None) -> None:
+    def __init__(
+        self, audio_format: Encoding, from_hz: int, to_hz: int | None = None, bits_per_s: int | None = None
+    ) -> None:
         self._pipe = _Pipe()
-        self._encoder = Encoder(cast("IO[bytes]", self._pipe), audio_format, from_hz, to_hz)
+        self._encoder = Encoder(cast("IO[bytes]", self._pipe), audio_format, from_hz, to_hz, bits_per_s)
 
     def encode(self, samples: Samples) -> bytes:
         self._encoder.write(samples)

@@ -17,3 +17,17 @@ class Format(StrEnum):
     @property
     def media_type(self) -> str:
         return "audio/mpeg" if self is Format.MP3 else f"audio/{self}"
+
+
+class Telephony(StrEnum):
+    """G.711's two laws: a byte for each sample, and no header. OpenAI's API has neither."""
+
+    ULAW = "ulaw"
+    ALAW = "alaw"
+
+    @property
+    def media_type(self) -> str:
+        return f"audio/{self}"
+
+
+Encoding = Format | Telephony

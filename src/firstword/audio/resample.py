@@ -1,5 +1,6 @@
 """Changing the sample rate of audio that arrives in pieces."""
 
+import av
 import numpy as np
 import soxr
 
@@ -28,6 +29,28 @@ class Resampler:
             return samples
         converted: Samples = self._stream.resample_chunk(np.ascontiguousarray(samples, np.float32), last=last)
         return converted
+
+
+class PromptResampler:
+    """For live audio. Its short filter holds back 2 ms at most, where Resampler's blocks hold up to 115 ms at 8 kHz."""
+
+    def __init__(self, from_hz: int, to_hz: int) -> None:
+        self._from_hz = from_hz
+        self._filter = None if from_hz == to_hz else av.AudioResampler("flt", "mono", to_hz)
+
+    def push(self, samples: Samples) -> Samples:
+        if self._filter is None or not len(samples):
+            return samples
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32)[None], format="flt", layout="mono")
+        frame.sample_rate = self._from_hz
+        return _joined(self._filter.resample(frame))
+
+    def finish(self) -> Samples:
+        return _joined(self._filter.resample(None) if self._filter else [])
+
+
+def _joined(frames: list[av.AudioFrame]) -> Samples:
+    return np.concatenate([np.zeros(0), *(frame.to_ndarray()[0] for frame in frames)], dtype=np.float32)
 
 
 def resample(samples: Samples, from_hz: int, to_hz: int) -> Samples:

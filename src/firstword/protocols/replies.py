@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from firstword.audio.encode import Encoder, LiveEncoder
-from firstword.audio.formats import PCM_RATE_HZ, Format
+from firstword.audio.formats import PCM_RATE_HZ, Encoding, Format
 from firstword.core.speech import Audio, Samples, SpeechStream
 from firstword.protocols.access import visit_of
 from firstword.protocols.errors import TooLargeError
@@ -28,10 +28,13 @@ class SpeechReply(Response):
     The status goes out with the first bytes of the body, so that a failure before them is still a proper error.
     """
 
-    def __init__(self, stream: SpeechStream, audio_format: Format, rate_hz: int | None = None) -> None:
+    def __init__(
+        self, stream: SpeechStream, audio_format: Encoding, rate_hz: int | None = None, bits_per_s: int | None = None
+    ) -> None:
         super().__init__(media_type=audio_format.media_type)
         del self.headers["content-length"]
         self._stream, self._format, self._rate_hz = stream, audio_format, rate_hz
+        self._bits_per_s = bits_per_s
         self.unread = Unread()
         self.gain = 1.0
 
@@ -83,7 +86,7 @@ class LiveReply(SpeechReply):
         from_hz = self._stream.rate_hz
         # Bare samples at their own rate take less time to convert than to hand to a thread.
         inline = self._format in (Format.PCM, Format.WAV) and from_hz == (self._rate_hz or PCM_RATE_HZ)
-        encoder = await asyncio.to_thread(LiveEncoder, self._format, from_hz, self._rate_hz)
+        encoder = await asyncio.to_thread(LiveEncoder, self._format, from_hz, self._rate_hz, self._bits_per_s)
         step = round(SLICE_S * from_hz)
         async for samples in self._samples():
             for start in range(0, len(samples), step):
@@ -101,7 +104,8 @@ class FileReply(SpeechReply):
     async def _body(self) -> AsyncIterator[bytes]:
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
             audio_s = 0.0
-            with await asyncio.to_thread(Encoder, file, self._format, self._stream.rate_hz, self._rate_hz) as encoder:
+            rates = self._stream.rate_hz, self._rate_hz, self._bits_per_s
+            with await asyncio.to_thread(Encoder, file, self._format, *rates) as encoder:
                 async for samples in self._samples():
                     await asyncio.to_thread(encoder.write, samples)
                     audio_s += len(samples) / self._stream.rate_hz
