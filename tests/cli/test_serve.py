@@ -58,3 +58,20 @@ def test_a_public_address_without_a_key_is_warned_of(run, monkeypatch, caplog, h
     monkeypatch.setattr("firstword.server.run.Server", lambda *_: SimpleNamespace(run=lambda *_: None, warming=False))
     assert run("serve", "--host", host, "--port", "0", *flags).status == 0
     assert ("anyone who can reach" in caplog.text) == warned
+
+
+@pytest.mark.parametrize("flags", [[], ["--wyoming-port", "0", "--api-key", "a"]])
+def test_wyoming_is_off_unless_asked_for_and_says_that_it_takes_no_key(run, monkeypatch, caplog, flags):
+    given = []
+    server = SimpleNamespace(run=lambda _, wyoming: given.append(wyoming and wyoming.getsockname()[0]), warming=False)
+    monkeypatch.setattr("firstword.server.run.Server", lambda *_: server)
+    assert run("serve", "--port", "0", *flags).status == 0
+    assert given == ["127.0.0.1" if flags else None]
+    assert ("Wyoming takes no key" in caplog.text) == bool(flags)
+
+
+def test_a_taken_wyoming_port_names_its_flag(run):
+    with listen("127.0.0.1", 0) as taken:
+        result = run("serve", "--port", "0", "--wyoming-port", taken.getsockname()[1])
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert "--wyoming-port" in result.err

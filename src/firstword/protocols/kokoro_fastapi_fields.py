@@ -57,7 +57,7 @@ class Extensions(Body):
     lang_code: Name = ""
     volume_multiplier: Annotated[float, Field(ge=0, le=MAX_VOLUME, allow_inf_nan=False)] = 1.0
     normalization_options: NormalizationOptions = NormalizationOptions()
-    voice_aliases: Annotated[dict[Name, _AliasOrVoice], Field(max_length=1000)] = {}
+    voice_aliases: dict[Name, _AliasOrVoice] = Field(default_factory=dict, max_length=1000)
 
     def without_aliases(self, text: str, voice: str, max_chars: int) -> tuple[str, str]:
         """The text and the voice, with each of the request's aliases written out."""

@@ -76,7 +76,13 @@ async def answer_speech(
     request: Request, gate: Gate, settings: Settings, foresee: Foresee, shape: type[SpeechBody]
 ) -> Response:
     guest, session = enter(gate, request), session_of(request)
-    body = await read_body(request, shape, settings)
+    try:
+        body = await read_body(request, shape, settings)
+    except InvalidRequestError as error:
+        # `param` is logged, and an alias's name is the client's own text.
+        if error.param and error.param.startswith("voice_aliases."):
+            error.param = "voice_aliases"
+        raise
     _check_model(body.model)
     check_text(body.input, "input", settings.max_input_chars)
 

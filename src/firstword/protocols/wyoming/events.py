@@ -16,7 +16,7 @@ _Length = Annotated[int, Field(ge=0, strict=True)]
 
 class _Header(Body):
     type: str
-    data: dict[str, Any] = {}
+    data: dict[str, Any] = Field(default_factory=dict)
     data_length: _Length = 0
     payload_length: _Length = 0
 
