@@ -42,13 +42,17 @@ async def read_body(request: Request, shape: type[BodyT], settings: Settings) ->
             data = await _read_within(request, body_limit_bytes(settings))
     except TimeoutError:
         raise TooSlowError(f"The request body did not arrive within {settings.request_timeout_s:g} s.") from None
+    return parse_body(data.removeprefix(BOM_UTF8), shape)
+
+
+def parse_body(data: str | bytearray, shape: type[BodyT], whole: str = "request body") -> BodyT:
     try:
-        return shape.model_validate_json(data.removeprefix(BOM_UTF8))
+        return shape.model_validate_json(data)
     except ValidationError as error:
         first = error.errors()[0]
         param = ".".join(map(str, first["loc"])) or None
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InvalidRequestError(f"Bad {param or 'request body'}: {cause}.", param=param) from error
+        raise InvalidRequestError(f"Bad {param or whole}: {cause}.", param=param) from error
 
 
 def body_limit_bytes(settings: Settings) -> int:

@@ -1,10 +1,12 @@
-"""Every failure as a status and a body in OpenAI's shape."""
+"""Every failure as a status and a body, in OpenAI's shape unless the request is another protocol's."""
 
 import math
+from collections.abc import Callable
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError
 from firstword.core.keys import UnauthorizedError
@@ -48,14 +50,27 @@ def conclude(visit: Visit, error: BaseException) -> None:
             visit.conclude("failed", error)
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(
+    app: FastAPI, is_other: Callable[[Scope], bool], other_shape: Callable[[Exception], JSONResponse]
+) -> None:
     """Once a reply has begun, Starlette raises the error instead, and the server then cuts the connection."""
+
+    async def respond(request: Request, error: Exception) -> JSONResponse:
+        conclude(visit_of(request), error)
+        return other_shape(error) if is_other(request.scope) else _openai_shape(request, error)
+
     for error_type in (FirstwordError, HTTPException, Exception):
-        app.add_exception_handler(error_type, _respond)
+        app.add_exception_handler(error_type, respond)
 
 
-async def _respond(request: Request, error: Exception) -> JSONResponse:
-    conclude(visit_of(request), error)
+def shortened(message: str) -> str:
+    if len(message) <= MAX_MESSAGE_CHARS:
+        return message
+    # The end stays, as that is where a message says what to do.
+    return f"{message[: MAX_MESSAGE_CHARS // 2]}…{message[1 - MAX_MESSAGE_CHARS // 2 :]}"
+
+
+def _openai_shape(request: Request, error: Exception) -> JSONResponse:
     match error:
         case DrainingError():
             return _response(503, str(error), code="draining", headers={"retry-after": "1", "connection": "close"})
@@ -91,10 +106,7 @@ def _response(
     code: str | None = None,
     headers: dict[str, str] | None = None,
 ) -> JSONResponse:
-    if len(message) > MAX_MESSAGE_CHARS:
-        # The end stays, as that is where a message says what to do.
-        message = f"{message[: MAX_MESSAGE_CHARS // 2]}…{message[1 - MAX_MESSAGE_CHARS // 2 :]}"
     error_type = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
     return JSONResponse(
-        {"error": {"message": message, "type": error_type, "param": param, "code": code}}, status, headers
+        {"error": {"message": shortened(message), "type": error_type, "param": param, "code": code}}, status, headers
     )

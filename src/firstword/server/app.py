@@ -16,19 +16,24 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from firstword.audio.encode import LiveEncoder
-from firstword.audio.formats import PCM_RATE_HZ, Format
+from firstword.audio.formats import PCM_RATE_HZ, Format, Telephony
 from firstword.core.gate import Gate
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
 from firstword.protocols import unread
 from firstword.protocols.access import enter
+from firstword.protocols.elevenlabs.conversation import Host
+from firstword.protocols.elevenlabs.errors import http_error
+from firstword.protocols.elevenlabs.listings import is_elevenlabs
+from firstword.protocols.elevenlabs.routes import elevenlabs_routes
+from firstword.protocols.elevenlabs.voices import Voices
 from firstword.protocols.errors import DrainingError, handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
 from firstword.protocols.openai import openai_routes
 from firstword.protocols.sessions import session_routes
 from firstword.server.foresight import foresee_unread
-from firstword.server.ledger import Ledger
+from firstword.server.ledger import Ledger, record_visit
 from firstword.server.metrics import Metrics
 
 
@@ -42,7 +47,7 @@ def create_app(
 ) -> ASGIApp:
     """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
-    handle_errors(app)
+    handle_errors(app, is_elevenlabs, http_error)
     gate = Gate(service, keyring, metrics.stream_ended)
 
     async def wait_until_open() -> None:
@@ -52,7 +57,10 @@ def create_app(
             await asyncio.wrap_future(warmed)
         warmed.result()
 
+    record = partial(record_visit, metrics, log_text=settings.log_text)
+    host = Host(gate=gate, settings=settings, voices=Voices(service, settings), draining=draining, record=record)
     for routes in (
+        *elevenlabs_routes(host, partial(foresee_unread, service)),
         openai_routes(gate, settings, partial(foresee_unread, service)),
         kokoro_fastapi_routes(gate, settings, partial(foresee_unread, service)),
         session_routes(gate),
@@ -93,7 +101,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 
 def _warm_encoders() -> None:
-    for audio_format in Format:
-        encoder = LiveEncoder(audio_format, PCM_RATE_HZ)
+    encoders = [LiveEncoder(audio_format, PCM_RATE_HZ) for audio_format in Format]
+    for encoder in (*encoders, LiveEncoder(Telephony.ULAW, PCM_RATE_HZ, 8000)):
         encoder.encode(np.zeros(PCM_RATE_HZ // 10, np.float32))
         encoder.finish()

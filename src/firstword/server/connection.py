@@ -8,6 +8,7 @@ import asyncio
 import socket
 import struct
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -22,23 +23,53 @@ MAX_UNSENT_BYTES = 16 * 1024
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
+class StallWatch:
+    """Runs while the kernel takes no more bytes.
+
+    TCP shows a reader's progress in steps of many seconds of audio, so playing time is not held against it.
+    """
+
+    def __init__(self, settings: Settings, playing_until_s: Callable[[], float], cut: Callable[[], None]) -> None:
+        self._timeout_s, self._playing_until_s, self._cut = settings.stall_timeout_s, playing_until_s, cut
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self._timer is not None
+
+    def start(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._timeout_s, self._check)
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _check(self) -> None:
+        left_s = self._playing_until_s() + self._timeout_s - time.monotonic()
+        if left_s > 0:
+            self._timer = asyncio.get_running_loop().call_later(left_s, self._check)
+        else:
+            self._cut()
+
+
 class Connection(H11Protocol):
     def __init__(self, settings: Settings, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._settings = settings
         self._request_timer: asyncio.TimerHandle | None = None
-        self._stall_timer: asyncio.TimerHandle | None = None
+        self._stall = StallWatch(settings, lambda: self._playing_until_s, lambda: self.cut("stalled"))
 
     @property
     def busy(self) -> bool:
         """Whether closing now could lose part of a reply."""
         # Under TLS, asyncio keeps a second buffer, whose size it does not tell.
         hidden = self.scheme == "https" and time.monotonic() < self._playing_until_s
-        return self._replying or self._stall_timer is not None or hidden
+        return self._replying or self._stall.waiting or hidden
 
     def cut(self, outcome: Outcome) -> None:
         """End the connection now. With a reply unfinished it is reset, which no client takes for a clean end."""
-        if self._replying or self._stall_timer:
+        if self._replying or self._stall.waiting:
             if self._visit:
                 self._visit.conclude(outcome)
             self._reset_on_close()
@@ -62,13 +93,11 @@ class Connection(H11Protocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._stall_timer = self.loop.call_later(self._settings.stall_timeout_s, self._check_stall)
+        self._stall.start()
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self._stall_timer:
-            self._stall_timer.cancel()
-            self._stall_timer = None
+        self._stall.stop()
 
     def timeout_keep_alive_handler(self) -> None:
         if self.busy and not self.transport.is_closing():
@@ -77,9 +106,9 @@ class Connection(H11Protocol):
             super().timeout_keep_alive_handler()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        for timer in (self._request_timer, self._stall_timer):
-            if timer:
-                timer.cancel()
+        self._stall.stop()
+        if self._request_timer:
+            self._request_timer.cancel()
         # HTTP/1.0 has no last chunk to leave out: there, a plain close is how a whole reply ends.
         if self._replying and self.scope["http_version"] == "1.0":
             self._reset_on_close()
@@ -110,14 +139,6 @@ class Connection(H11Protocol):
             self._time_request()
         else:
             self.transport.abort()
-
-    def _check_stall(self) -> None:
-        """TCP shows a reader's progress in steps of many seconds of audio, so playing time is not held against it."""
-        left_s = self._playing_until_s + self._settings.stall_timeout_s - time.monotonic()
-        if left_s > 0:
-            self._stall_timer = self.loop.call_later(left_s, self._check_stall)
-        else:
-            self.cut("stalled")
 
     def _reset_on_close(self) -> None:
         with suppress(OSError):  # It has closed already.

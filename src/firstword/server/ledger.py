@@ -1,4 +1,4 @@
-"""Following each HTTP request from its arrival to its line in the log."""
+"""Following each HTTP request or WebSocket from its arrival to its line in the log."""
 
 import time
 
@@ -21,7 +21,7 @@ class Ledger:
         self._app, self._metrics, self._log_text = app, metrics, log_text
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         visit = scope["state"]["visit"] = Visit()
@@ -35,7 +35,6 @@ class Ledger:
             visit.close()
         visit.conclude("ok" if (exchange.status or 500) < 400 else "invalid")
         if scope["path"] not in _PROBES or visit.error:
-            self._metrics.visit_ended(visit)
             # The route's pattern and never the path, which is the client's own text.
             route = getattr(scope.get("route"), "path_format", None)
             fields: dict[str, object] = {
@@ -44,8 +43,14 @@ class Ledger:
                 "status": exchange.status,
                 "first_byte_s": exchange.first_byte_s,
                 "bytes": exchange.sent_bytes,
+                "close_code": exchange.close_code,
             }
-            log_visit(visit, fields, with_text=self._log_text)
+            record_visit(self._metrics, visit, fields, log_text=self._log_text)
+
+
+def record_visit(metrics: Metrics, visit: Visit, fields: dict[str, object], *, log_text: bool) -> None:
+    metrics.visit_ended(visit)
+    log_visit(visit, fields, with_text=log_text)
 
 
 class _Exchange:
@@ -56,6 +61,7 @@ class _Exchange:
         self.status: int | None = None
         self.first_byte_s: float | None = None
         self.sent_bytes = 0
+        self.close_code: int | None = None
         self._length: str | None = None
         self._over = False
 
@@ -67,7 +73,13 @@ class _Exchange:
         return message
 
     async def send(self, message: Message) -> None:
-        if message["type"] == "http.response.start":
+        if message["type"] == "websocket.accept":
+            self.status, message["headers"] = 101, [(b"x-request-id", self._visit.id.encode())]
+        elif message["type"] == "websocket.close":
+            self.close_code = message["code"] if self.status else None
+        elif message["type"] == "websocket.send":
+            self.sent_bytes += len(message["text"])
+        elif message["type"].endswith("http.response.start"):
             message["headers"] = [*message["headers"], (b"x-request-id", self._visit.id.encode())]
             if not self._over:
                 self.status, self.first_byte_s = message["status"], time.monotonic() - self._visit.began_s

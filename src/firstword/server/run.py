@@ -15,9 +15,11 @@ import uvicorn
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
+from firstword.protocols.body import body_limit_bytes
 from firstword.server.app import create_app
 from firstword.server.connection import Connection
 from firstword.server.metrics import Metrics
+from firstword.server.websocket import SocketConnection
 from firstword.server.wyoming import WyomingPort
 
 logger = logging.getLogger(__name__)
@@ -41,6 +43,11 @@ class Server:
         config = uvicorn.Config(
             create_app(service, settings, keyring, metrics, self._warmed, draining),
             http=partial(Connection, settings),  # type: ignore[arg-type]
+            ws=partial(SocketConnection, settings),  # type: ignore[arg-type]
+            ws_max_size=body_limit_bytes(settings),
+            # A client that reads at playback speed would answer a ping too late, and compressing audio gains little.
+            ws_ping_interval=None,
+            ws_per_message_deflate=False,
             loop="asyncio",
             log_config=None,
             log_level="warning",
@@ -113,7 +120,8 @@ class _DrainingServer(uvicorn.Server):
         await super().on_tick(counter)
         if self._deadline_s is None:
             return False
-        connections = [each for each in self.server_state.connections if isinstance(each, Connection)]
+        kinds = Connection, SocketConnection
+        connections = [each for each in self.server_state.connections if isinstance(each, kinds)]
         busy = sum(connection.busy for connection in connections) + self._wyoming.busy
         if busy and time.monotonic() < self._deadline_s:
             return False

@@ -1,0 +1,1 @@
+"""ElevenLabs' text-to-speech API: its HTTP routes, its listings and its two WebSockets."""

@@ -1,0 +1,121 @@
+"""The four ways to ask for a whole text: as a file or live, bare or with timestamps."""
+
+import asyncio
+import json
+from base64 import b64encode
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from firstword.core.gate import Gate, Guest
+from firstword.core.settings import Settings
+from firstword.core.speech import Audio, SpeechOptions, SpeechStream
+from firstword.protocols.access import session_of, visit_of
+from firstword.protocols.body import check_text, read_body
+from firstword.protocols.elevenlabs.alignment import Aligner, in_seconds
+from firstword.protocols.elevenlabs.fields import Query, SpeechBody, read_query, secret_of
+from firstword.protocols.elevenlabs.formats import OutputFormat
+from firstword.protocols.elevenlabs.packets import Packer, Packet
+from firstword.protocols.elevenlabs.voices import Voices
+from firstword.protocols.replies import FileReply, LiveReply, SpeechReply
+
+
+class _Timestamped(SpeechReply):
+    def __init__(self, stream: SpeechStream, output: OutputFormat, text: str) -> None:
+        super().__init__(stream, *output)
+        self.headers["content-type"] = "application/json"
+        self._output, self._aligner = output, Aligner()
+        self._aligner.push(text)
+
+
+class TimestampedLines(_Timestamped):
+    """An object a line, with times from the start of the whole audio."""
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        self.headers.update({"cache-control": "no-store", "x-accel-buffering": "no"})
+        packer = await asyncio.to_thread(Packer, self._output, self._stream.rate_hz, self._aligner)
+        async for audio in self._stream:
+            self._note(audio)
+            async for packet in packer.pack(audio):
+                yield self._line(packet)
+        for packet in await packer.finish():
+            yield self._line(packet)
+
+    def _line(self, packet: Packet) -> bytes:
+        self._visit.sending(packet.audio_s)
+        return f"{json.dumps({'audio_base64': packet.audio_base64, **in_seconds(packet.chars)})}\n".encode()
+
+
+class TimestampedFile(_Timestamped, FileReply):
+    """One object, written in pieces so that a long file is never in memory."""
+
+    def _note(self, audio: Audio) -> None:
+        super()._note(audio)
+        self._aligner.hear(audio.words)
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        opening, left = b'{"audio_base64": "', b""
+        async for block in super()._body():
+            del self.headers["content-length"]  # It is that of the bare audio.
+            data = left + block
+            whole = len(data) - len(data) % 3  # Base64 would pad any other length.
+            yield opening + b64encode(data[:whole])
+            opening, left = b"", data[whole:]
+        times = await asyncio.to_thread(lambda: json.dumps(in_seconds(self._aligner.take_all())))
+        yield opening + b64encode(left) + f'", {times.removeprefix("{")}'.encode()
+
+
+def enter(gate: Gate, request: Request) -> Guest:
+    headers = request.headers
+    return gate.enter(secret_of(headers.get("xi-api-key"), headers.get("authorization")), visit_of(request))
+
+
+def speech_routes(
+    gate: Gate, settings: Settings, voices: Voices, foresee_unread: Callable[[str, SpeechOptions], list[str]]
+) -> APIRouter:
+    router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
+
+    async def speak(request: Request, *, live: bool, timed: bool) -> Response:
+        guest, output = enter(gate, request), read_query(request, Query).output
+        body = await read_body(request, SpeechBody, settings)
+        check_text(body.text, "text", settings.max_input_chars)
+        asked = SpeechOptions(
+            voice=request.path_params["voice_id"],
+            speed=body.voice_settings.speed,
+            priority=guest.key.priority_for(None, whole_file=not live),
+            session=session_of(request),
+            refusable=True,
+        )
+
+        def start() -> Response:
+            stream, options = voices.start(partial(guest.speak, body.text), visit_of(request), asked, body)
+            if timed:
+                reply: SpeechReply = (TimestampedLines if live else TimestampedFile)(stream, output, body.text)
+            else:
+                reply = (LiveReply if live else FileReply)(stream, *output)
+            if live:
+                reply.unread.add(foresee_unread(body.text, options))
+            reply.headers.update({"request-id": visit_of(request).id, "character-cost": str(len(body.text))})
+            return reply
+
+        return await run_in_threadpool(start)
+
+    @router.post("")
+    async def convert(request: Request) -> Response:
+        return await speak(request, live=False, timed=False)
+
+    @router.post("/stream")
+    async def stream(request: Request) -> Response:
+        return await speak(request, live=True, timed=False)
+
+    @router.post("/with-timestamps")
+    async def convert_with_timestamps(request: Request) -> Response:
+        return await speak(request, live=False, timed=True)
+
+    @router.post("/stream/with-timestamps")
+    async def stream_with_timestamps(request: Request) -> Response:
+        return await speak(request, live=True, timed=True)
+
+    return router

@@ -1,0 +1,55 @@
+"""From a request's voice id and fields to the speech service's options."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from firstword.core.errors import InvalidRequestError
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechOptions, SpeechService, SpeechStream
+from firstword.core.visit import Visit
+from firstword.protocols.elevenlabs.fields import ReadingFields
+
+_STAND_IN = re.compile(r"[A-Za-z0-9]{20}|None|default")
+"""One of the vendor's ids, such as a client has built in. Pipecat with no voice set sends `None`."""
+_FIRST_OF_MIX = re.compile(r"[^+(]*")
+
+
+def is_stand_in(voice_id: str) -> bool:
+    """Whether the default voice speaks for this id, if no voice or alias has it."""
+    return bool(_STAND_IN.fullmatch(voice_id))
+
+
+class Voices:
+    def __init__(self, service: SpeechService, settings: Settings) -> None:
+        self._service, self._default = service, settings.default_voice or "af_heart"
+
+    def start(
+        self, start: Callable[[SpeechOptions], SpeechStream], visit: Visit, asked: SpeechOptions, fields: ReadingFields
+    ) -> tuple[SpeechStream, SpeechOptions]:
+        """A stream, and the options that gave it. May read files or download, so keep it off the event loop."""
+        chars = visit.chars
+        try:
+            options = self._completed(asked, fields)
+            return start(options), options
+        except InvalidRequestError as error:
+            if error.param != "voice" or not is_stand_in(asked.voice or ""):
+                raise
+        visit.chars = chars
+        return self.start(start, visit, replace(asked, voice=None), fields)
+
+    def _completed(self, asked: SpeechOptions, fields: ReadingFields) -> SpeechOptions:
+        language = fields.language_code.lower()
+        # These codes have no room for a region, and must not make a British voice American.
+        if language in ("en", "pt") and self._language_of(asked.voice or self._default).startswith(f"{language}-"):
+            language = ""
+        return replace(asked, language=language or None, normalize=fields.apply_text_normalization != "off")
+
+    def _language_of(self, voice: str) -> str:
+        first = _FIRST_OF_MIX.findall(voice.casefold())[0].strip()
+        return self._languages.get(first) or self._languages.get(first.rpartition(".")[0], "")
+
+    @cached_property
+    def _languages(self) -> dict[str, str]:
+        return {voice.name.casefold(): voice.language for voice in self._service.voices()}
