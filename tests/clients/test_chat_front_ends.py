@@ -35,3 +35,13 @@ def test_an_empty_token_is_no_key(http):
     with connect(http) as connection:
         connection.sendall((head + data).encode())
         assert connection.recv(12) == (b"HTTP/1.1 401" if http.key else b"HTTP/1.1 200")
+
+
+def test_open_webui_can_use_elevenlabs_mode_too(http):
+    headers = {"xi-api-key": http.key or "not-needed"}
+    models = {model["model_id"]: model["name"] for model in http.get("/v1/models", headers=headers).json()}
+    voices = {voice["voice_id"]: voice["name"] for voice in http.get("/v1/voices", headers=headers).json()["voices"]}
+    assert "eleven_multilingual_v2" in models and "af_heart" in voices
+    settings = {"stability": 0.5, "similarity_boost": 0.5}
+    body = {"text": FIRST, "model_id": "eleven_multilingual_v2", "voice_settings": settings}
+    assert_heard(*decode(http.post("/v1/text-to-speech/af_heart", json=body, headers=headers).content, "mp3"), FIRST)

@@ -232,6 +232,17 @@ def test_a_request_is_logged_and_counted_without_its_text(service, next_line):
     assert "private" not in str(logged)
 
 
+def test_streamed_text_is_logged_when_the_operator_asks(toy, next_line):
+    with wyoming(toy, log_text=True) as http:
+        client = http.connect()
+        client.send("synthesize-start")
+        client.send("synthesize-chunk", text="One. ")
+        client.until("audio-chunk")
+        client.send("synthesize-chunk", text="Two.")
+        client.send("synthesize-stop")
+        assert next_line()["text"] == "One. Two."
+
+
 def test_leaving_cancels_the_work_even_while_nothing_is_being_sent(service, next_line):
     with wyoming(service) as http:
         client = http.connect()

@@ -49,7 +49,7 @@ class Synthesis:
         if self.chars > (limit := self._host.settings.max_input_chars):
             raise TooLargeError(f"The text is past the limit of {limit:,} characters.", param="text")
         if self._stream:
-            self._stream.push(text)
+            self._feed(self._stream, text)
         elif text:
             self._early.append(text)
 
@@ -64,7 +64,7 @@ class Synthesis:
         stream = await run_in_threadpool(self._open, await self._host.voices.choose(self._voice))
         if self._whole_text is None:
             self._stream = stream
-            stream.push("".join(self._early))
+            self._feed(stream, "".join(self._early))
             if not self.wants_text:
                 stream.end()
         rate_hz, unread = stream.rate_hz, Unread()
@@ -82,6 +82,11 @@ class Synthesis:
         await send(AudioStop(timestamp=1000 * sent // rate_hz))
         if self._whole_text is None:
             await send(SynthesizeStopped())
+
+    def _feed(self, stream: SpeechStream, text: str) -> None:
+        stream.push(text)
+        if self._host.settings.log_text:
+            self._visit.text = f"{self._visit.text}{text}"
 
     def _open(self, voice: str | None) -> SpeechStream:
         guest = self._host.gate.enter(None, self._visit)

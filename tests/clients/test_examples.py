@@ -1,0 +1,115 @@
+"""Each file of examples/, run as a user would run it, against a server that has a key."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from websockets.sync.client import connect
+
+from tests.audio.decoding import decode
+from tests.clients.listening import FIRST, SECOND, THIRD, assert_heard
+from tests.server.live import serving
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def url(engine):
+    with serving(engine, api_key="secret") as http:
+        yield str(http.base_url)
+
+
+@pytest.fixture
+def start(url, tmp_path):
+    started = []
+
+    def start(name, *arguments, **variables):
+        program = "sh" if name.endswith(".sh") else sys.executable
+        variables = os.environ | {"FIRSTWORD_URL": url, "FIRSTWORD_API_KEY": "secret", "no_proxy": "*"} | variables
+        command = [program, ROOT / "examples" / name, *arguments]
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, bufsize=0))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+def output_of(process):
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == 0
+    return output
+
+
+def test_every_example_is_run_here_and_listed_in_the_manual():
+    pages = [path.read_text(encoding="utf-8") for path in (Path(__file__), ROOT / "docs/clients.md")]
+    names = [path.name for path in (ROOT / "examples").iterdir() if path.is_file()]
+    assert names and all(name in page for name in names for page in pages)
+
+
+def test_curl(start, tmp_path):
+    output_of(start("curl.sh"))
+    assert_heard(*decode((tmp_path / "hello.mp3").read_bytes(), "mp3"), FIRST)
+
+
+@pytest.mark.parametrize("name", ["openai_sdk.py", "pipecat_pipeline.py", "livekit_tts.py"])
+def test_a_library_speaks(start, name):
+    assert_heard(*decode(output_of(start(name)), "pcm"), FIRST)
+
+
+@contextmanager
+def scripted_llm(tokens, go_on):
+    """OpenAI's chat stream, which waits for `go_on` wherever a token is None."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+            for token in tokens:
+                if token is None and not go_on.wait(120):
+                    return
+                self.wfile.write(f"data: {json.dumps({'choices': [{'delta': {'content': token}}]})}\n\n".encode())
+            self.wfile.write(b"data: [DONE]\n\n")
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+
+
+def test_an_llms_reply_is_heard_before_it_is_finished(start):
+    tokens = ["", "The", " wea", "ther", " is", " very", " nice", " today", ".", " ", None, SECOND]
+    with scripted_llm(tokens, go_on := threading.Event()) as llm_url:
+        process = start("llm_stream.py", "How is it?", LLM_URL=llm_url, LLM_MODEL="any")
+        first = process.stdout.read(2)
+        go_on.set()
+        assert_heard(*decode(first + output_of(process), "pcm"), f"{FIRST} {SECOND}", share=0.7)
+
+
+def test_a_phone_call_is_greeted_and_a_key_press_gets_a_new_reply(start):
+    def reply(call):
+        events = [json.loads(call.recv(120))]
+        while events[-1]["event"] != "mark":
+            events.append(json.loads(call.recv(120)))
+        assert events[0]["event"] == "clear" and {event["streamSid"] for event in events} == {"MZ1"}
+        decoder = av.CodecContext.create("pcm_mulaw", "r")
+        decoder.sample_rate, decoder.layout = 8000, "mono"
+        data = b"".join(base64.b64decode(event["media"]["payload"]) for event in events[1:-1])
+        return np.concatenate([frame.to_ndarray()[0] for frame in decoder.decode(av.Packet(data))])
+
+    address = start("phone_call.py", "0").stdout.readline().split()[-1].decode()
+    with connect(address, proxy=None) as call:
+        call.send(json.dumps({"event": "connected", "protocol": "Call"}))
+        call.send(json.dumps({"event": "start", "streamSid": "MZ1", "start": {"streamSid": "MZ1"}}))
+        assert_heard(reply(call), 8000, f"{FIRST} Press any key to go on.", share=0.5)
+        call.send(json.dumps({"event": "dtmf", "streamSid": "MZ1", "dtmf": {"digit": "1"}}))
+        assert_heard(reply(call), 8000, THIRD)
