@@ -54,7 +54,7 @@ def wyoming(service, **settings):
             clients.callback((client := Client(http)).close)
             return client
 
-        http.connect = connect
+        http.connect, http.close_clients = connect, clients.close
         yield http
 
 
@@ -64,9 +64,15 @@ def toy(make_toy):  # noqa: F811
 
 
 @pytest.fixture(scope="module")
-def shared():
+def shared_server():
     with wyoming(StandIn(), max_input_chars=100) as http:
         yield http
+
+
+@pytest.fixture
+def shared(shared_server):
+    yield shared_server
+    shared_server.close_clients()  # Left open, they would time out into a later test's log.
 
 
 SPOKEN = ["audio-start", "audio-chunk", "audio-stop"]

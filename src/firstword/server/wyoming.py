@@ -4,21 +4,21 @@ import asyncio
 import socket
 import threading
 from concurrent.futures import Future
+from functools import partial
 
 from firstword.core.errors import BusyError
 from firstword.core.gate import Gate
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService
-from firstword.core.visit import Visit
 from firstword.protocols.body import body_limit_bytes
 from firstword.protocols.errors import DrainingError
 from firstword.protocols.wyoming.connection import Connection
 from firstword.protocols.wyoming.synthesis import Host
 from firstword.protocols.wyoming.voices import Voices
 from firstword.server.connection import bound_unsent
+from firstword.server.ledger import record_visit
 from firstword.server.metrics import Metrics
-from firstword.server.request_log import log_visit
 from firstword.server.wyoming_discovery import announce
 
 MAX_CONNECTIONS = 256
@@ -34,13 +34,13 @@ class WyomingPort:
         warmed: Future[None],
         draining: threading.Event,
     ) -> None:
-        self._settings, self._metrics, self._warmed, self._draining = settings, metrics, warmed, draining
+        self._settings, self._warmed, self._draining = settings, warmed, draining
         self._host = Host(
             gate=Gate(service, Keyring(), metrics.stream_ended),  # The protocol has nowhere to put a key.
             settings=settings,
             voices=Voices(service, settings),
             wait_until_open=self._wait_until_open,
-            record=self._record,
+            record=partial(record_visit, metrics, log_text=settings.log_text),
         )
         self._connections: set[Connection] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -91,7 +91,3 @@ class WyomingPort:
         if not self._warmed.done():
             await asyncio.wrap_future(self._warmed)
         self._warmed.result()
-
-    def _record(self, visit: Visit, fields: dict[str, object]) -> None:
-        self._metrics.visit_ended(visit)
-        log_visit(visit, fields, with_text=self._settings.log_text)

@@ -11,7 +11,7 @@ from wyoming.ping import Pong
 from firstword.core.errors import FirstwordError, InvalidRequestError
 from firstword.core.visit import Outcome, Visit
 from firstword.protocols.body import body_limit_bytes, check_text
-from firstword.protocols.errors import MAX_MESSAGE_CHARS, TooSlowError, conclude
+from firstword.protocols.errors import TooSlowError, conclude, shortened
 from firstword.protocols.wyoming.events import Chunk, Start, Synthesize, Voice, parse, read_event
 from firstword.protocols.wyoming.synthesis import Host, Synthesis
 
@@ -58,7 +58,7 @@ class Connection:
         text = str(error) if isinstance(error, FirstwordError) else "The server failed. Its log has the cause."
         with suppress(OSError):
             async with asyncio.timeout(_LINGER_S):
-                await self._send(Error(text[:MAX_MESSAGE_CHARS], visit.outcome))
+                await self._send(Error(shortened(text), visit.outcome))
                 self._writer.write_eof()
                 # Closing with input unread resets the connection, which can destroy the error on its way.
                 while await self._reader.read(1 << 16):
