@@ -125,8 +125,9 @@ def test_english_does_not_make_a_british_voice_american(http):
 
 @pytest.mark.parametrize(("voice", "speaker"), [("21m00Tcm4TlvDq8ikWAM", None), ("None", None), ("A" * 20, "A" * 20)])
 def test_the_vendors_ids_get_the_default_voice_unless_a_voice_has_one(http, line_of, voice, speaker):
-    line = line_of(id=post(http, voice=voice).raise_for_status().headers["request-id"])
-    assert (line.get("voice"), line["chars"]) == (speaker, len(TEXT))
+    for _ in range(2):
+        line = line_of(id=post(http, voice=voice).raise_for_status().headers["request-id"])
+        assert (line.get("voice"), line["chars"]) == (speaker, len(TEXT))
 
 
 @pytest.mark.parametrize("route", ROUTES)

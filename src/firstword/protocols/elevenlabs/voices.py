@@ -1,6 +1,7 @@
 """From a request's voice id and fields to the speech service's options."""
 
 import re
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -24,12 +25,16 @@ def is_stand_in(voice_id: str) -> bool:
 class Voices:
     def __init__(self, service: SpeechService, settings: Settings) -> None:
         self._service, self._default = service, settings.default_voice or "af_heart"
+        self._standing_in: deque[str | None] = deque(maxlen=64)
+        """Finding that no voice has an id means searching the folders, which a listener should wait for only once."""
 
     def start(
         self, start: Callable[[SpeechOptions], SpeechStream], visit: Visit, asked: SpeechOptions, fields: ReadingFields
     ) -> tuple[SpeechStream, SpeechOptions]:
         """A stream, and the options that gave it. May read files or download, so keep it off the event loop."""
         chars = visit.chars
+        if asked.voice in self._standing_in:
+            asked = replace(asked, voice=None)
         try:
             options = self._completed(asked, fields)
             return start(options), options
@@ -37,6 +42,7 @@ class Voices:
             if error.param != "voice" or not is_stand_in(asked.voice or ""):
                 raise
         visit.chars = chars
+        self._standing_in.append(asked.voice)
         return self.start(start, visit, replace(asked, voice=None), fields)
 
     def _completed(self, asked: SpeechOptions, fields: ReadingFields) -> SpeechOptions:
