@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 LANGUAGE = "en-us"
 SENTENCES = {
-    "plain": "Thank you for calling, I have found your booking for two nights in Singapore, and I can move it to "
-    "next Friday if that still works better for your family.",
+    "plain": "I have moved your appointment to the following week, and the clinic will send a reminder the day "
+    "before so that you have enough time to arrange a lift there.",
     "with figures": "Dr. Okafor will see you on March 3, 2027 at 9:45 a.m., the visit costs $62.35, and you can "
     "call 202-555-0147 or write to desk@example.com to move it again later.",
 }
