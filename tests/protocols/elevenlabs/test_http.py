@@ -130,6 +130,12 @@ def test_the_vendors_ids_get_the_default_voice_unless_a_voice_has_one(http, line
         assert (line.get("voice"), line["chars"]) == (speaker, len(TEXT))
 
 
+def test_a_bad_voice_tag_does_not_take_an_id_from_its_voice(serve, line_of):
+    http, voice = serve(), "A" * 20
+    assert post(http, voice=voice, text="[voice:nobody] Hello.").status_code == 404
+    assert line_of(id=post(http, voice=voice).raise_for_status().headers["request-id"]).get("voice") == voice
+
+
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize(
     ("fields", "status", "name", "says"),

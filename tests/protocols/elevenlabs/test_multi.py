@@ -87,8 +87,8 @@ def test_a_closed_context_gives_way_to_a_newer_one_but_is_not_starved(http):
 @pytest.mark.parametrize("how", ["unflushed close", "second close", "disconnect"])
 def test_no_more_than_one_window_follows_a_cancel(serve, line_of, how):
     http = serve()
-    stepping, go_on = threading.Event(), threading.Event()
-    http.engine.watched.before_step = lambda name: (stepping.set(), go_on.wait(60))
+    stepping, go_on, stepped = threading.Event(), threading.Event(), []
+    http.engine.watched.before_step = lambda name: (stepped.append(name), stepping.set(), go_on.wait(60))
     with talking(http, MULTI) as talk:
         talk.send(LONG, "a", flush=how != "unflushed close")
         assert stepping.wait(60)
@@ -99,7 +99,9 @@ def test_no_more_than_one_window_follows_a_cancel(serve, line_of, how):
     line_of(socket=talk.id)
     go_on.set()
     eventually(lambda: not (load := http.engine.load()).waiting and not load.playing)
-    assert len(http.engine.watched.steps) == 1
+    # The load falls at the cancel. Only another reply shows that the one worker has moved on.
+    http.post("/v1/text-to-speech/british", json={"text": "Done."}).raise_for_status()
+    assert stepped.count("hum") == 1
 
 
 def test_auto_mode_speaks_each_stripped_sentence_but_joins_tokens(http):
@@ -174,6 +176,29 @@ def test_a_keys_only_stream_goes_to_the_newest_reply_and_is_not_taken_from_an_op
     assert errors == {"old": "system_busy", "third": "too_many_concurrent_requests"}
     assert (said(of(messages, "new")), code) == ("Yes. ", 1000)
     assert line_of(socket=talk.id, reason="key_streams")["key"] == "a"
+
+
+def test_an_interrupted_replys_text_does_not_crowd_out_the_next(serve):
+    with talking(serve(max_input_chars=len(LONG)), MULTI) as talk:
+        talk.reply(LONG, "old")
+        talk.reply(LONG, "new")
+        error = talk.until(lambda message: "error" in message)[-1]
+        assert (error["error"], error.get("contextId")) == ("system_busy", "old")
+        assert talk.until(lambda message: message["contextId"] == "new")[-1]["audio"]
+
+
+@pytest.mark.parametrize(("first", "loser"), [("Still on its way. ", "a"), (" ", "b")])
+def test_the_rest_of_a_failed_reply_does_not_keep_the_keys_only_stream(serve, tmp_path, first, loser):
+    (keys := tmp_path / "keys.toml").write_text('version=1\n[[keys]]\nname="a"\nkey="secret"\nmax_streams=1')
+    with talking(serve(keys_file=keys), MULTI, headers={"xi-api-key": "secret"}) as talk:
+        talk.send("[pause:9999s]", "a", flush=True)
+        talk.until(lambda message: "error" in message)
+        talk.send(first, "a")
+        talk.send("Yes.", "b", flush=True)
+        talk.send(close_socket=True)
+        messages, _ = talk.until_closed()
+    assert [message["contextId"] for message in messages if "error" in message] == [loser]
+    assert said(of(messages, "b")) == ("Yes. " if loser == "a" else "")
 
 
 def test_a_forgotten_context_ends_while_its_socket_is_kept_alive(http):

@@ -27,6 +27,8 @@ class Context:
         self.heard_from_s = time.monotonic()
         self.chars = 0
         self.closed = self.dropped = False
+        self.follows_failure = False
+        """Opened by text that may have been on its way when its id failed. LiveKit never closes such a one."""
         self._stream, self._output = stream, output
         self._flushed_chars = 0
         self._after_space = True
@@ -37,6 +39,10 @@ class Context:
     def lead_s(self) -> float:
         """What a player that began at the first message still has in hand."""
         return self.visit.playing_until_s - time.monotonic()
+
+    @property
+    def may_be_abandoned(self) -> bool:
+        return self.closed or self.follows_failure
 
     def push(self, text: str, *, auto_mode: bool = False) -> None:
         if text.strip(" ") or (text and not self._after_space):  # Any other is a keepalive.

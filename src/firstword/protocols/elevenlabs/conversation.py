@@ -163,9 +163,13 @@ class Conversation:
         self._contexts[context] = asyncio.create_task(self._speak(context))
         return context
 
+    def _fits(self, text: str) -> bool:
+        waiting_chars = sum(context.aligner.waiting_chars for context in self._contexts)
+        return len(text) + waiting_chars <= self._host.settings.max_input_chars
+
     def _push(self, context: Context, message: Message) -> None:
         text, limit = message.text or "", self._host.settings.max_input_chars
-        if len(text) + sum(each.aligner.waiting_chars for each in self._contexts) > limit:
+        if not self._fits(text):
             raise TooLargeError(f"A socket may have at most {limit:,} characters that are not yet spoken.")
         context.heard_from_s = time.monotonic()
         context.push(text, auto_mode=self._query.auto_mode)

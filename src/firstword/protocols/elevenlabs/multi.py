@@ -36,6 +36,7 @@ class MultiConversation(Conversation):
         super().__init__(socket, host)
         self._names: deque[str] = deque([""], _REMEMBERED)
         """Clients routinely close a context that has just ended, which is no error."""
+        self._failed: deque[str] = deque(maxlen=_REMEMBERED)
         self._unnamed_settings: VoiceSettings | None = None
 
     async def _take(self, message: Message) -> None:
@@ -60,10 +61,13 @@ class MultiConversation(Conversation):
     def _tell(self, context: Context, message: Message) -> None:
         try:
             if not context.closed:
+                while not self._fits(message.text or "") and self._evict(keep=context):
+                    pass
                 self._push(context, message)
         except TooLargeError:
             raise
         except (BusyError, InvalidRequestError) as error:
+            self._failed.append(context.name)
             context.drop(error)
         if message.close_context:
             context.close()
@@ -82,22 +86,29 @@ class MultiConversation(Conversation):
         while True:
             # Closed contexts fill the call's share although nobody may be listening, and must not get this refused.
             live = self._live()
-            refusable = not live or sum(not context.closed for context in live) >= _REPLIES_AT_ONCE
+            refusable = not live or sum(not context.may_be_abandoned for context in live) >= _REPLIES_AT_ONCE
             try:
-                return await self._open(name, visit, settings, refusable=refusable)
+                context = await self._open(name, visit, settings, refusable=refusable)
             except BusyError as error:
                 if error.reason != "key_streams" or not self._evict():
                     conclude(visit, error)
                     self._record(visit)
+                    self._failed.append(name)
                     await self._report(name, error)
                     return None
+            else:
+                # A lone space is how a client begins afresh.
+                context.follows_failure = name in self._failed and message.text != " "
+                while name in self._failed:
+                    self._failed.remove(name)
+                return context
 
     def _live(self) -> list[Context]:
         return [context for context, task in self._contexts.items() if not (context.dropped or task.done())]
 
-    def _evict(self) -> bool:
+    def _evict(self, keep: Context | None = None) -> bool:
         """The oldest closed context is the likeliest to have been interrupted."""
-        oldest = next((context for context in self._live() if context.closed), None)
+        oldest = next((each for each in self._live() if each.may_be_abandoned and each is not keep), None)
         if oldest:
             oldest.drop(
                 BusyError("It was dropped to make room for a newer context.", reason="evicted", retry_after_s=0)
@@ -116,6 +127,8 @@ class MultiConversation(Conversation):
         except WebSocketDisconnect:
             raise
         except Exception as error:  # noqa: BLE001 - the context's boundary: the socket's others go on.
+            if not context.closed:
+                self._failed.append(context.name)
             context.drop()
             conclude(context.visit, error)
             await self._report(context.name, error)

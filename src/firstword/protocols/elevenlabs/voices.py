@@ -42,8 +42,10 @@ class Voices:
             if error.param != "voice" or not is_stand_in(asked.voice or ""):
                 raise
         visit.chars = chars
+        started = self.start(start, visit, replace(asked, voice=None), fields)
+        # Only now is it known that the id was at fault, and not a voice tag in the text.
         self._standing_in.append(asked.voice)
-        return self.start(start, visit, replace(asked, voice=None), fields)
+        return started
 
     def _completed(self, asked: SpeechOptions, fields: ReadingFields) -> SpeechOptions:
         language = fields.language_code.lower()
