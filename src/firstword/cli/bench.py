@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from firstword.audio.formats import PCM_RATE_HZ, Format
-from firstword.cli.flags import Json
+from firstword.cli.flags import Json, flag
 from firstword.cli.output import open_output
 from firstword.cli.text_input import read_pieces
 from firstword.core.errors import FirstwordError, InvalidRequestError, quoted
@@ -32,8 +32,7 @@ class Preset(StrEnum):
 
 
 def _flag(name: str, metavar: str | None, text: str) -> object:
-    variable = "FIRSTWORD_" + name.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, help=text, metavar=metavar, envvar=variable, show_envvar=False)
+    return flag(name, metavar=metavar, text=text)
 
 
 def bench(

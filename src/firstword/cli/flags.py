@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def flag(name: str, *short: str, text: str, metavar: str | None = None) -> object:
     """One command's own flag, with the variable of the same name."""
-    variable = "FIRSTWORD_" + name.partition("/")[0].removeprefix("--").upper()
+    variable = "FIRSTWORD_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return typer.Option(name, *short, help=text, metavar=metavar, envvar=variable, show_envvar=False)
 
 
