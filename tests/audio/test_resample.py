@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from firstword.audio.resample import PromptResampler, Resampler, resample
+from firstword.audio.resample import PromptResampler, Resampler
+
+
+def resample(samples, from_hz, to_hz):
+    resampler = Resampler(from_hz, to_hz)
+    return np.concatenate([resampler.push(samples), resampler.finish()])
 
 
 def tone(rate_hz):

@@ -51,9 +51,3 @@ class PromptResampler:
 
 def _joined(frames: list[av.AudioFrame]) -> Samples:
     return np.concatenate([np.zeros(0), *(frame.to_ndarray()[0] for frame in frames)], dtype=np.float32)
-
-
-def resample(samples: Samples, from_hz: int, to_hz: int) -> Samples:
-    """A whole piece of audio at another rate."""
-    resampler = Resampler(from_hz, to_hz)
-    return np.concatenate([resampler.push(samples), resampler.finish()])
