@@ -100,3 +100,12 @@ def test_text_that_looks_like_syntax_stays_text_for_a_player(layout):
         events = [subtitle.ass.decode() for subtitle in container.decode(subtitles=0)]
     assert len(events) == 2
     assert events[0].replace("\u2060", "").endswith("\\N".join(lines))
+
+
+@pytest.mark.parametrize(("silence_s", "expected"), [(0.12, ["one two"]), (0.4, ["one", "two"])])
+def test_a_line_break_ends_a_cue_only_with_a_real_pause(silence_s, expected):
+    words = [
+        Word(text="one", start=0, end=3, start_s=0, end_s=0.3, estimated=False),
+        Word(text="two", start=4, end=7, start_s=0.3 + silence_s, end_s=1, estimated=False),
+    ]
+    assert shown(words, "one\ntwo") == expected

@@ -14,7 +14,8 @@ LINE_WIDTH = 42
 MAX_CUE_S = 7.0
 PAUSE_S = 0.7
 """A silence this long ends a cue."""
-LINE_PAUSE_S = 0.1
+# Above the 0.1 s that Piper can leave between two words, and below the pause after a list item.
+LINE_PAUSE_S = 0.2
 """So does one this long at the end of a line, which tells a list item or a heading from hard wrapping."""
 
 # What lies between spoken words and is not for reading: SSML tags, bracket tags, and links' targets.
