@@ -7,22 +7,25 @@ from contextlib import contextmanager
 
 import httpx
 
+from firstword.agent.agent import Agent
 from firstword.core.keys_file import load_keyring
 from firstword.core.settings import Settings
-from firstword.server.listen import listen, url_of
-from firstword.server.run import Server
-from firstword.server.tls import load_tls
+from firstword.hosting.listen import listen, url_of
+from firstword.hosting.run import Server
+from firstword.hosting.tls import load_tls
+from firstword.server.site import local_site
 
 QUICK_VOICE = "en_US-ljspeech-medium"
 SPEECH = "/v1/audio/speech"
 
 
 @contextmanager
-def serving(service, warm=lambda: None, verify=False, **settings):
+def serving(service, warm=lambda: None, verify=False, agent=None, **settings):
     """An HTTP client for the server, with the server, its thread and its Wyoming port as attributes."""
     settings = Settings(**settings)
     tls = load_tls(settings.tls_cert, settings.tls_key)
-    server, listener = Server(service, settings, warm, load_keyring(settings), tls), listen("127.0.0.1", 0)
+    site = local_site(service, agent or Agent(service, settings), settings)
+    server, listener = Server(site, settings, warm, load_keyring(settings), tls), listen("127.0.0.1", 0)
     url = url_of(listener, secure=bool(tls))
     wyoming = None if settings.wyoming_port is None else listen("127.0.0.1", settings.wyoming_port)
     wyoming_port = wyoming and wyoming.getsockname()[1]

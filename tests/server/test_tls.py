@@ -6,7 +6,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from firstword.core.errors import FirstwordError
-from firstword.server.tls import load_tls
+from firstword.hosting.tls import load_tls
 from tests.server.live import SPEECH, pcm, serving
 
 

@@ -221,7 +221,7 @@ def test_under_load_a_request_waits_where_http_is_refused(toy):
 
 
 def test_connections_are_bounded(service, monkeypatch):
-    monkeypatch.setattr("firstword.server.wyoming.MAX_CONNECTIONS", 1)
+    monkeypatch.setattr("firstword.hosting.wyoming.MAX_CONNECTIONS", 1)
     with wyoming(service) as http:
         first = http.connect()
         assert http.connect().last_words()[0] == "refused"
@@ -327,7 +327,7 @@ def test_a_failed_announcement_is_a_warning_and_the_port_still_serves(service, m
     def taken(**_):
         raise OSError(98, "Address already in use")
 
-    monkeypatch.setattr("firstword.server.wyoming_discovery.AsyncZeroconf", taken)
+    monkeypatch.setattr("firstword.hosting.wyoming_discovery.AsyncZeroconf", taken)
     with wyoming(service, wyoming_discovery=True) as http:
         client = http.connect()
         client.send("synthesize", text="a")

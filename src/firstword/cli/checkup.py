@@ -14,10 +14,10 @@ from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestE
 from firstword.core.keys_file import load_keyring
 from firstword.core.settings import Settings
 from firstword.engine.engine import Engine
+from firstword.hosting.tls import load_tls
 from firstword.models.catalogue import Catalogue
 from firstword.models.kokoro import kernels
 from firstword.models.names import OPENAI_VOICES
-from firstword.server.tls import load_tls
 from firstword.text import phonemes
 
 _EXTRAS = ("ja", "zh")

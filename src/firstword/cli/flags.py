@@ -38,29 +38,41 @@ FILE_FLAGS = {
     "models_dir": _value("DIR", "Where downloads are kept. The Hugging Face cache by default."),
     "voices_dir": _value("DIR", "A folder of Kokoro .bin and Piper .onnx voices, searched before the hub."),
     "offline": _switch("Never use the network."),
+    "data_dir": _value("DIR", "Where added voices are kept."),
+    "accept_licences": _values("NAME", "Accept a non-commercial licence that `voices` shows."),
     "default_voice": _value("VOICE", "The voice to use when none is named. af_heart by default."),
     "aliases": _values("NAME=VOICE", "Another name for a voice or a mix."),
 }
 ENGINE_FLAGS = FILE_FLAGS | {
     "dictionary": _value("FILE", "A pronunciation dictionary."),
+    "device": _value("NAME", "auto, cpu or cuda."),
+    "model_memory_mb": _value("N", "What models' weights and caches may take together."),
+    "unload_idle_s": _value("SECONDS", "Unload a model that has been idle for this long."),
     "kernel": _value("NAME", "Force one of the kernel paths that `doctor` lists."),
     "exact": _switch("Use Kokoro's exact statistics, and so wait for each whole phrase."),
     "threads": _value("N", "Threads for inference. All usable cores by default."),
     "max_loaded_voices": _value("N", "How many Piper models stay in memory."),
     "flush_after_s": _value("SECONDS", "Speak an unfinished sentence once its sender has been silent this long."),
 }
-SERVER_FLAGS = {
+AGENT_FLAGS = {
+    "agent": _switch("Hold conversations and transcribe. Needs the agent extra."),
+    "whisper": _value("NAME", "A Whisper checkpoint on the hub or in a folder. openai/whisper-base by default."),
+    "recognition_language": _value("LANGUAGE", "The language that callers speak. Detected by default."),
+    "llm_url": _value("URL", "An OpenAI-compatible API, up to /v1. Without one, a small demo model answers."),
+    "llm_model": _value("NAME", "The model to ask that API for. The first that it lists by default."),
+    "llm_api_key": _value("KEY", "That API's key."),
+    "llm_timeout_s": _value("SECONDS", "Apologise once the LLM has been silent for this long. 5 by default."),
+    "instructions": _value("TEXT", "The system prompt of a call that brings none."),
+    "apology": _value("TEXT", "What a caller hears when the LLM or the recogniser fails."),
+    "early_llm": _switch("Ask the LLM during a turn's closing silence. On by default."),
+}
+HOSTING_FLAGS = {
     "host": _value("ADDRESS", "The address to listen on. 127.0.0.1 by default."),
     "port": _value("N", "The port to listen on. 8880 by default."),
     "wyoming_port": _value("N", "Also serve Home Assistant on this port, usually 10200. It takes no key."),
     "wyoming_host": _value("ADDRESS", "The address for the Wyoming port. That of --host by default."),
     "wyoming_discovery": _switch("Announce the Wyoming port by mDNS. On by default."),
     "max_input_chars": _value("N", "The longest text that one request may hold."),
-    "warm_voices": _values("VOICE", "A voice to load at start-up and keep loaded."),
-    "request_downloads": _switch("Let a request download the voice that it names. On by default."),
-    "first_sound_limit_s": _value("SECONDS", "Refuse a request that would wait longer for room. 2 by default."),
-    "session_idle_s": _value("SECONDS", "How long a silent call keeps its share of the machine. 30 by default."),
-    "max_batch_streams": _value("N", "How many batch requests may be queued. 64 by default."),
     "api_key": _values("KEY", "Require this key, or another that is given."),
     "keys_file": _value("FILE", "A TOML file of keys, each with a name, a priority and limits."),
     "cors_origins": _values("ORIGIN", "Let web pages from this origin, or * for all, call the server."),
@@ -70,7 +82,17 @@ SERVER_FLAGS = {
     "stall_timeout_s": _value("SECONDS", "Drop a client that has stopped reading for this long. 60 by default."),
     "drain_s": _value("SECONDS", "How long replies in progress get after SIGTERM. 8 by default."),
     "log_text": _switch("Put the text of requests in the log."),
-} | ENGINE_FLAGS
+    "budget_ms": _values("STEP=MS", "A limit on one step of a turn, or on the total."),
+    "ice_servers": _values("URL", "A STUN or TURN server for WebRTC. None by default."),
+}
+SERVICE_FLAGS = {
+    "warm_voices": _values("VOICE", "A voice to load at start-up and keep loaded."),
+    "request_downloads": _switch("Let a request download the voice that it names. On by default."),
+    "first_sound_limit_s": _value("SECONDS", "Refuse a request that would wait longer for room. 2 by default."),
+    "session_idle_s": _value("SECONDS", "How long a silent call keeps its share of the machine. 30 by default."),
+    "max_batch_streams": _value("N", "How many batch requests may be queued. 64 by default."),
+}
+SERVER_FLAGS = HOSTING_FLAGS | SERVICE_FLAGS | AGENT_FLAGS | ENGINE_FLAGS
 
 
 def takes_settings(flags: dict[str, object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -106,5 +128,5 @@ def _settings(given: dict[str, Any]) -> "Settings":
         field = str(first["loc"][0])
         source = f"--{field.replace('_', '-')}" if field in given else f"FIRSTWORD_{field.upper()}"
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        shown = "" if field == "api_key" else f" {first['input']!r}"
+        shown = "" if field.endswith("api_key") else f" {first['input']!r}"
         raise InvalidRequestError(f"Bad {source}{shown}: {cause}.") from error

@@ -3,11 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from firstword.core.budget import STEPS
 from firstword.core.keys import SECRET_RULE, is_secret
 
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
@@ -75,6 +76,40 @@ class Settings(BaseSettings):
     max_batch_streams: int = Field(default=64, ge=1)
     """How many batch requests may be queued."""
 
+    agent: bool = False
+    """Listen and think too: load a recogniser, and an LLM unless `llm_url` names one."""
+    whisper: str = "openai/whisper-base"
+    """A Whisper checkpoint on the hub or in a folder."""
+    recognition_language: str | None = None
+    """None detects it."""
+    llm_url: str | None = None
+    """The base of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1."""
+    llm_model: str | None = None
+    """None is the first that the API lists."""
+    llm_api_key: SecretStr | None = None
+    llm_timeout_s: float = Field(default=5.0, gt=0, le=600)
+    """How long the LLM may be silent, before its first token or between two."""
+    instructions: str = "You are a voice assistant. Answer in one or two short sentences of plain spoken language."
+    """The system prompt of a call that brings none."""
+    apology: str = Field(default="Sorry, something went wrong. Could you say that again?", min_length=1)
+    """What a caller hears when the LLM or the recogniser fails."""
+    early_llm: bool = True
+    """Ask the LLM during a turn's closing silence, and drop its answer if the caller goes on."""
+    budget_ms: Annotated[dict[str, Annotated[float, Field(gt=0)]], NoDecode] = Field(default_factory=dict)
+    """Limits on the steps of a turn. As text: `llm=300,total=1000`."""
+    ice_servers: Annotated[tuple[str, ...], NoDecode] = ()
+    """STUN or TURN servers for WebRTC. With none, the server offers its own addresses alone."""
+
+    data_dir: Path | None = None
+    """Where added voices are kept. `firstword` in the user's data folder by default."""
+    accept_licences: Annotated[tuple[str, ...], NoDecode] = ()
+    """The non-commercial licences that the operator accepts."""
+    model_memory_mb: int | None = Field(default=None, ge=1)
+    """What models' weights and caches may take together."""
+    unload_idle_s: float | None = Field(default=None, gt=0)
+    """Unload a model that is not kept warm once it has been idle for this long."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     kernel: str = "auto"
     """Kokoro's processor path."""
     exact: bool = False
@@ -82,12 +117,12 @@ class Settings(BaseSettings):
     threads: int | None = Field(default=None, ge=1, le=256)
     """Threads for inference. By default, the cores that the process may use."""
 
-    @field_validator("models_dir", "voices_dir", "dictionary", "keys_file", "tls_cert", "tls_key")
+    @field_validator("models_dir", "voices_dir", "dictionary", "data_dir", "keys_file", "tls_cert", "tls_key")
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()
 
-    @field_validator("warm_voices", mode="before")
+    @field_validator("warm_voices", "ice_servers", "accept_licences", mode="before")
     @classmethod
     def _split_names(cls, value: object) -> object:
         return _items(value, json_opener="[")
@@ -128,6 +163,16 @@ class Settings(BaseSettings):
                 raise ValueError(f"write an alias as name=voice, not {item!r}")
             aliases[name] = voice
         return aliases
+
+    @field_validator("budget_ms", mode="before")
+    @classmethod
+    def _split_limits(cls, value: object) -> object:
+        items = _items(value, json_opener="{")
+        if isinstance(items, list):
+            items = {step.strip().lower(): limit for step, _, limit in (item.partition("=") for item in items)}
+        if isinstance(items, dict) and not items.keys() <= {*STEPS, "total"}:
+            raise ValueError(f"write a limit as step=milliseconds, where the step is {', '.join(STEPS)} or total")
+        return items
 
 
 def _items(value: object, json_opener: str) -> object:

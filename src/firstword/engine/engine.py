@@ -82,6 +82,11 @@ class Engine:
     def load(self) -> Load:
         return self._workers.load()
 
+    @property
+    def cpu_workers(self) -> Workers:
+        """Whose scheduler other work on the processor must also go through."""
+        return self._workers
+
     def end_session(self, session: str) -> None:
         self._workers.end_call(session)
 

@@ -1,1 +1,1 @@
-"""The web application: protocols joined to the local engine."""
+"""The protocols joined to the models of this machine."""

@@ -9,7 +9,7 @@ from websockets.protocol import State
 
 from firstword.core.settings import Settings
 from firstword.core.visit import Outcome, Visit
-from firstword.server.connection import StallWatch
+from firstword.hosting.connection import StallWatch
 
 _CLOSE_WAIT_S, _LINGER_S = 10.0, 2.0
 _MAX_BUFFERED_BYTES = 1 << 20

@@ -14,13 +14,13 @@ import uvicorn
 
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
-from firstword.core.speech import SpeechService
+from firstword.hosting.app import create_app
+from firstword.hosting.connection import Connection
+from firstword.hosting.metrics import Metrics
+from firstword.hosting.site import Site
+from firstword.hosting.websocket import SocketConnection
+from firstword.hosting.wyoming import WyomingPort
 from firstword.protocols.body import body_limit_bytes
-from firstword.server.app import create_app
-from firstword.server.connection import Connection
-from firstword.server.metrics import Metrics
-from firstword.server.websocket import SocketConnection
-from firstword.server.wyoming import WyomingPort
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Server:
 
     def __init__(
         self,
-        service: SpeechService,
+        site: Site,
         settings: Settings,
         warm: Callable[[], None],
         keyring: Keyring,
@@ -39,9 +39,9 @@ class Server:
         self._warm = warm
         self._warmed: Future[None] = Future()
         draining = threading.Event()
-        metrics = Metrics(lambda: service.load())
+        metrics = Metrics(lambda: site.speech.load())
         config = uvicorn.Config(
-            create_app(service, settings, keyring, metrics, self._warmed, draining),
+            create_app(site, settings, keyring, metrics, self._warmed, draining),
             http=partial(Connection, settings),  # type: ignore[arg-type]
             ws=partial(SocketConnection, settings),  # type: ignore[arg-type]
             ws_max_size=body_limit_bytes(settings),
@@ -57,7 +57,7 @@ class Server:
         )
         config.load()
         config.ssl = tls
-        wyoming = WyomingPort(service, settings, metrics, self._warmed, draining)
+        wyoming = WyomingPort(site, settings, metrics, self._warmed, draining)
         self._uvicorn = _DrainingServer(config, settings.drain_s, draining, wyoming)
 
     @property

@@ -6,9 +6,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from firstword.core.visit import Visit
+from firstword.hosting.metrics import Metrics
+from firstword.hosting.request_log import log_visit
 from firstword.protocols.errors import conclude
-from firstword.server.metrics import Metrics
-from firstword.server.request_log import log_visit
 
 _PROBES = ("/health", "/metrics")
 """Asked for every few seconds, so they would drown the rest."""

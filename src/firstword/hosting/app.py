@@ -20,7 +20,9 @@ from firstword.audio.formats import PCM_RATE_HZ, Format, Telephony
 from firstword.core.gate import Gate
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
-from firstword.core.speech import SpeechService
+from firstword.hosting.ledger import Ledger, record_visit
+from firstword.hosting.metrics import Metrics
+from firstword.hosting.site import Site
 from firstword.protocols import unread
 from firstword.protocols.access import enter
 from firstword.protocols.elevenlabs.conversation import Host
@@ -32,13 +34,10 @@ from firstword.protocols.errors import DrainingError, handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
 from firstword.protocols.openai import openai_routes
 from firstword.protocols.sessions import session_routes
-from firstword.server.foresight import foresee_unread
-from firstword.server.ledger import Ledger, record_visit
-from firstword.server.metrics import Metrics
 
 
 def create_app(
-    service: SpeechService,
+    site: Site,
     settings: Settings,
     keyring: Keyring,
     metrics: Metrics,
@@ -48,6 +47,7 @@ def create_app(
     """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
     handle_errors(app, is_elevenlabs, http_error)
+    service = site.speech
     gate = Gate(service, keyring, metrics.stream_ended)
 
     async def wait_until_open() -> None:
@@ -60,10 +60,11 @@ def create_app(
     record = partial(record_visit, metrics, log_text=settings.log_text)
     host = Host(gate=gate, settings=settings, voices=Voices(service, settings), draining=draining, record=record)
     for routes in (
-        *elevenlabs_routes(host, partial(foresee_unread, service)),
-        openai_routes(gate, settings, partial(foresee_unread, service)),
-        kokoro_fastapi_routes(gate, settings, partial(foresee_unread, service)),
+        *elevenlabs_routes(host, site.foresee_unread),
+        openai_routes(gate, settings, site.foresee_unread),
+        kokoro_fastapi_routes(gate, settings, site.foresee_unread),
         session_routes(gate),
+        *site.routes(gate),
     ):
         app.include_router(routes, dependencies=[Depends(wait_until_open)])
 

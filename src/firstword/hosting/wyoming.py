@@ -10,16 +10,16 @@ from firstword.core.errors import BusyError
 from firstword.core.gate import Gate
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
-from firstword.core.speech import SpeechService
+from firstword.hosting.connection import bound_unsent
+from firstword.hosting.ledger import record_visit
+from firstword.hosting.metrics import Metrics
+from firstword.hosting.site import Site
+from firstword.hosting.wyoming_discovery import announce
 from firstword.protocols.body import body_limit_bytes
 from firstword.protocols.errors import DrainingError
 from firstword.protocols.wyoming.connection import Connection
 from firstword.protocols.wyoming.synthesis import Host
 from firstword.protocols.wyoming.voices import Voices
-from firstword.server.connection import bound_unsent
-from firstword.server.ledger import record_visit
-from firstword.server.metrics import Metrics
-from firstword.server.wyoming_discovery import announce
 
 MAX_CONNECTIONS = 256
 """Requests are never refused for load, so this is what bounds their queue."""
@@ -28,7 +28,7 @@ MAX_CONNECTIONS = 256
 class WyomingPort:
     def __init__(
         self,
-        service: SpeechService,
+        site: Site,
         settings: Settings,
         metrics: Metrics,
         warmed: Future[None],
@@ -36,9 +36,9 @@ class WyomingPort:
     ) -> None:
         self._settings, self._warmed, self._draining = settings, warmed, draining
         self._host = Host(
-            gate=Gate(service, Keyring(), metrics.stream_ended),  # The protocol has nowhere to put a key.
+            gate=Gate(site.speech, Keyring(), metrics.stream_ended),  # The protocol has nowhere to put a key.
             settings=settings,
-            voices=Voices(service, settings),
+            voices=Voices(site.speech, settings),
             wait_until_open=self._wait_until_open,
             record=partial(record_visit, metrics, log_text=settings.log_text),
         )

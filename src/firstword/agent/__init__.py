@@ -1,0 +1,1 @@
+"""The voice agent: hearing, recognition, the LLM, and taking turns."""

@@ -1,0 +1,1 @@
+"""What the server and the edge share: sockets, the application, draining, metrics and the log."""
