@@ -1,0 +1,1 @@
+"""Telling speech from silence, and speech to text."""
