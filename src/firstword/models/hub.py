@@ -46,8 +46,12 @@ class Hub:
         self._cache_dir = cache_dir
         self._offline = offline
         self._endpoint = endpoint
-        self._failures: dict[str | None, _Failure] = {}
-        """By file name. None stands for every file, when the hub itself is out of reach."""
+        self._failures: dict[tuple[Repo, str] | None, _Failure] = {}
+        """By file. None stands for every file, when the hub itself is out of reach."""
+
+    @property
+    def offline(self) -> bool:
+        return self._offline or huggingface_hub.constants.HF_HUB_OFFLINE
 
     def cached(self, repo: Repo, filename: str) -> Path | None:
         found = huggingface_hub.try_to_load_from_cache(repo.id, filename, self._cache_dir, repo.revision)
@@ -58,7 +62,7 @@ class Hub:
         path = self.cached(repo, filename)
         if path and not (repair and _is_damaged(path)):
             return path
-        found = self._known_failure(filename) or self._probe(repo, filename)
+        found = self._known_failure(repo, filename) or self._probe(repo, filename)
         if isinstance(found, _Failure):
             raise DownloadError(f"cannot download {filename} from {repo.id}: {found.reason}", lasting=found.lasting)
         # The client draws its progress bar on a terminal only, so a service's log needs this line.
@@ -77,11 +81,11 @@ class Hub:
             raise DownloadError(message, lasting=False) from error
         return Path(downloaded)
 
-    def _known_failure(self, filename: str) -> _Failure | None:
+    def _known_failure(self, repo: Repo, filename: str) -> _Failure | None:
         now_s = time.monotonic()
-        if self._offline or huggingface_hub.constants.HF_HUB_OFFLINE:
+        if self.offline:
             return _Failure("offline mode is on", lasting=True, at_s=now_s)
-        failures = (self._failures.get(filename), self._failures.get(None))
+        failures = (self._failures.get((repo, filename)), self._failures.get(None))
         return next((failure for failure in failures if failure and now_s - failure.at_s < RETRY_AFTER_S), None)
 
     def _probe(self, repo: Repo, filename: str) -> int | _Failure:
@@ -109,7 +113,7 @@ class Hub:
         else:
             lasting = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
             failure = _Failure(f"the hub answered {status}", lasting, time.monotonic())
-        self._failures[None if status is None else filename] = failure
+        self._failures[None if status is None else (repo, filename)] = failure
         return failure
 
 
