@@ -4,16 +4,15 @@ import time
 import weakref
 from dataclasses import replace
 
-from firstword.core.cores import usable_cores
 from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.load import Load
 from firstword.core.settings import Settings
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, Reading, SpeechOptions, SpeechStream, VoiceInfo
 from firstword.engine.advice import nothing_readable
 from firstword.engine.job import MAX_AHEAD_S, Job
+from firstword.engine.lanes import Lanes
 from firstword.engine.lines import Line
 from firstword.engine.scheduling.calls import OwnCall
-from firstword.engine.scheduling.scheduler import Scheduler
 from firstword.engine.script import Script
 from firstword.engine.stream import Stream
 from firstword.engine.workers import Workers
@@ -34,14 +33,8 @@ class Engine:
         self._settings = settings
         self._catalogue = catalogue or Catalogue(settings)
         self._dictionary = Dictionary.load(settings.dictionary) if settings.dictionary else None
-        scheduler = Scheduler(
-            cores=settings.threads or usable_cores(),
-            first_sound_limit_s=settings.first_sound_limit_s,
-            session_idle_s=settings.session_idle_s,
-            max_batch=settings.max_batch_streams,
-        )
-        self._workers = Workers(scheduler)
-        weakref.finalize(self, self._workers.stop)
+        self._lanes = Lanes(settings)
+        weakref.finalize(self, self._lanes.stop)
 
     @property
     def default_voice(self) -> str:
@@ -73,22 +66,27 @@ class Engine:
 
     def close(self) -> None:
         """Streams that have not finished fail."""
-        self._workers.close()
+        self._lanes.close()
         self._catalogue.close()
 
     def voices(self) -> list[VoiceInfo]:
         return self._catalogue.voices()
 
     def load(self) -> Load:
-        return self._workers.load()
+        return self._lanes.load()
 
     @property
     def cpu_workers(self) -> Workers:
         """Whose scheduler other work on the processor must also go through."""
-        return self._workers
+        return self._lanes.cpu
+
+    def hold_session(self, session: str, voice: str | None, *, listening_cost: float, refusable: bool) -> None:
+        """Admit a call to its voice's lane, where it keeps a share until `end_session`. May load the voice."""
+        workers = self._lanes.of(self._catalogue.load(voice))
+        workers.hold_call(session, listening_cost=listening_cost, refusable=refusable)
 
     def end_session(self, session: str) -> None:
-        self._workers.end_call(session)
+        self._lanes.end_call(session)
 
     def open(self, options: SpeechOptions) -> SpeechStream:
         asked_at_s = time.monotonic()
@@ -155,9 +153,10 @@ class Engine:
         return Script(self._catalogue, replace(options, language=language), self._dictionary)
 
     def _start(self, script: Script, options: SpeechOptions, asked_at_s: float, *, ended: bool) -> Stream:
+        workers = self._lanes.of(script.own_voice)
         job = Job(
             script,
-            self._workers.wake,
+            workers.wake,
             batch=options.priority == "batch",
             # A stream that stays open between replies is a call of its own.
             session=options.session or (None if ended else OwnCall()),
@@ -166,7 +165,7 @@ class Engine:
             ended=ended,
         )
         stream = Stream(job, self, ended=ended)
-        self._workers.add(job, refusable=options.refusable)
+        workers.add(job, refusable=options.refusable)
         return stream
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from firstword.core.errors import InvalidRequestError
-from firstword.models.voice import Voice
+from firstword.models.voice import Lane, Voice
 from firstword.text.phonemes import Phonemes, phonemize
 from firstword.text.tokens import Token
 
@@ -22,6 +22,10 @@ class LoadedVoice:
     """Set for a Piper voice that takes espeak's phonemes."""
     takes_letters: bool = False
     """A Piper voice that was trained on text, not on phonemes."""
+
+    @property
+    def lane(self) -> Lane:
+        return getattr(self.voice, "lane", "cpu")
 
     def phonemize(self, tokens: Sequence[Token]) -> Phonemes:
         """Phonemes that the model has ids for."""

@@ -1,12 +1,15 @@
 """What the engine needs of any model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firstword.core.speech import Samples
+
+Lane = Literal["cpu", "gpu", "slow"]
+"""Whose workers step a voice. A slow model runs in a process of its own."""
 
 Cores = NDArray[np.int32]
 """One number: the cores that a stream may use now. It is changed while a step runs, and 0 pauses the step."""

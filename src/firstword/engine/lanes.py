@@ -1,0 +1,69 @@
+"""The workers of each lane: the processor, the graphics card, and each slow model."""
+
+import threading
+from collections.abc import Hashable
+
+from firstword.core.cores import usable_cores
+from firstword.core.load import Load
+from firstword.core.settings import Settings
+from firstword.engine.scheduling.scheduler import Scheduler
+from firstword.engine.workers import Workers
+from firstword.models.loaded import LoadedVoice
+
+
+class Lanes:
+    """Every lane but the processor's starts when its first voice is used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._stopped = False
+        self.cpu = Workers(self._scheduler(Scheduler, settings.threads or usable_cores()))
+        self._workers = {"cpu": self.cpu}
+
+    def of(self, voice: LoadedVoice) -> Workers:
+        # One long step of Bark's must not hold up XTTS either.
+        name = voice.model_name if voice.lane == "slow" else voice.lane
+        with self._lock:
+            if name not in self._workers and not self._stopped:
+                self._workers = self._workers | {name: self._start(voice)}
+            return self._workers.get(name, self.cpu)
+
+    def end_call(self, session: Hashable) -> None:
+        for workers in self._workers.values():
+            workers.end_call(session)
+
+    def load(self) -> Load:
+        """Streams are counted over all lanes. Cost and headroom are the main lane's, as a slow one is always full."""
+        loads = {name: workers.load() for name, workers in self._workers.items()}
+        fast = [loads[name] for name in ("gpu", "cpu") if name in loads]
+        return Load(
+            playing=sum(load.playing for load in loads.values()),
+            waiting=sum(load.waiting for load in loads.values()),
+            batch=sum(load.batch for load in loads.values()),
+            calls=sum(load.calls for load in loads.values()),
+            real_time_factor=next((load.real_time_factor for load in fast if load.real_time_factor), 0.0),
+            headroom=min(load.headroom for load in fast),
+        )
+
+    def stop(self) -> None:
+        self._stopped = True
+        for workers in self._workers.values():
+            workers.stop()
+
+    def close(self) -> None:
+        with self._lock:
+            self.stop()
+        for workers in self._workers.values():
+            workers.close()
+
+    def _start(self, voice: LoadedVoice) -> Workers:
+        return Workers(self._scheduler(Scheduler, 1))
+
+    def _scheduler(self, kind: type[Scheduler], cores: int) -> Scheduler:
+        return kind(
+            cores=cores,
+            first_sound_limit_s=self._settings.first_sound_limit_s,
+            session_idle_s=self._settings.session_idle_s,
+            max_batch=self._settings.max_batch_streams,
+        )
