@@ -53,6 +53,9 @@ class Script:
         self._pushed_chars += len(text)
         self.reader.push(text)
 
+    def close(self) -> None:
+        """Give up what the stream holds. Quick, and for any thread."""
+
     def load_voice(self) -> None:
         """May take as long as a download."""
         if self._phrase and self._phrase.voice is not None:
