@@ -38,8 +38,10 @@ class Server:
     ) -> None:
         self._warm = warm
         self._warmed: Future[None] = Future()
-        draining = threading.Event()
+        draining = site.draining
         metrics = Metrics(lambda: site.speech.load())
+        for collector in site.collectors:
+            metrics.registry.register(collector)
         config = uvicorn.Config(
             create_app(site, settings, keyring, metrics, self._warmed, draining),
             http=partial(Connection, settings),  # type: ignore[arg-type]
