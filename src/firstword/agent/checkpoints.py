@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import huggingface_hub
+from huggingface_hub import constants
 
 from firstword.agent.tensors import Tensors, read_tensors
 from firstword.core.errors import DownloadError, ModelError, quoted
@@ -25,6 +25,7 @@ REVISIONS = {
     DEMO_LLM: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
     "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
 }
 """Any other repository is taken as it is when first used, or at the revision that follows an `@` in its name."""
 
@@ -39,7 +40,7 @@ class Checkpoint:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self._hub = Hub(settings.models_dir, offline=settings.offline)
-        self._cache = (settings.models_dir or Path(huggingface_hub.constants.HF_ASSETS_CACHE)) / "firstword-converted"
+        self._cache = (settings.models_dir or Path(constants.HF_ASSETS_CACHE)) / "firstword-converted"
         self._repo: Repo | None = None
         self.folder = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib's raises for an unknown user
         """Where the files are. Of a repository's, it has those that have been asked for."""

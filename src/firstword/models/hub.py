@@ -11,6 +11,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub
+import huggingface_hub.constants
 
 from firstword.core.errors import DownloadError, ModelError
 
