@@ -1,0 +1,157 @@
+"""Requests to an OpenAI-compatible API: where it is, what it takes, and its refusals with no secret in them."""
+
+import json
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from firstword.agent.llm.model import LlmError
+from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.settings import Settings
+
+MAX_BODY_BYTES = 16 << 20
+_CHAT = "/chat/completions"
+
+
+class Endpoint:
+    """Used from one event loop, after it is made."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = _parse(settings.llm_url or "")
+        key = settings.llm_api_key.get_secret_value().strip() if settings.llm_api_key else ""
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidRequestError("The LLM's API key must be one line of ASCII.", param="llm_api_key")
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._secrets = [text for text in (key, url.password, url.raw_query_string, *url.query.values()) if text]
+        self._url = url.with_user(None) if key else url
+        self._bases = _bases(url.path)
+        self._model = settings.llm_model
+        self._asks_usage, self._limit_field = True, "max_tokens"
+        self._session: aiohttp.ClientSession | None = None
+        self.name = f"The LLM at {url.origin()}"
+
+    async def model(self) -> str:
+        if not self._model:
+            async with await self._request("GET", "/models") as response:
+                listing = await read_body(response)
+            try:
+                names = [str(model["id"]) for model in json.loads(listing)["data"]]
+                self._model = next(name for name in names if "embed" not in name.lower())
+            except (ValueError, LookupError, TypeError, RecursionError, StopIteration):
+                raise LlmError(f"{self.name} lists no chat model: set --llm-model.", reason="refused") from None
+        return self._model
+
+    async def touch(self) -> None:
+        """Leaves an open connection in the pool, whatever the answer's status."""
+        async with await self._send("HEAD", self._bases[0] + "/models"):
+            pass
+
+    async def chat(self, request: dict[str, Any], max_tokens: int | None) -> aiohttp.ClientResponse:
+        """Servers differ over two fields. One that objects says which, and is asked in its own way from then on."""
+        request = {"model": await self.model(), "stream": True, **request}
+        while True:
+            asks_usage, limit_field = self._asks_usage, self._limit_field
+            usage = {"stream_options": {"include_usage": True}} if asks_usage else {}
+            limit = {limit_field: max_tokens} if max_tokens else {}
+            try:
+                return await self._request("POST", _CHAT, request | usage | limit)
+            except _RefusalError as refusal:
+                if usage and "stream_options" in refusal.body:
+                    self._asks_usage = False
+                elif "max_tokens" in limit and "unsupported_parameter" in refusal.body and "max_tokens" in refusal.body:
+                    self._limit_field = "max_completion_tokens"
+                else:
+                    raise
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def said(self, complaint: object) -> str:
+        """A server's or a library's own words, fit for a log."""
+        while isinstance(complaint, dict) and (inner := complaint.get("error") or complaint.get("message")):
+            complaint = inner
+        text = str(complaint) or type(complaint).__name__
+        for secret in self._secrets:
+            # Servers that need no key are given ones such as "x", which would blot out the message.
+            text = text.replace(secret, "***") if len(secret) > 3 else text
+        return quoted(text, 200)
+
+    async def _request(self, method: str, path: str, body: dict[str, Any] | None = None) -> aiohttp.ClientResponse:
+        refusals = []
+        for base in list(self._bases):
+            response = await self._send(method, base + path, body)
+            if response.status == HTTPStatus.OK:
+                self._bases.sort(key=base.__ne__)
+                return response
+            async with response:
+                refusals.append(self._refusal(response.status, base + path, await read_body(response)))
+            if response.status != HTTPStatus.NOT_FOUND:
+                raise refusals[-1]
+        raise refusals[0]
+
+    async def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> aiohttp.ClientResponse:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, ttl_dns_cache=60),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(),
+                # A proxy is for hosted APIs. It could not reach a server on this machine.
+                trust_env=self._url.scheme == "https",
+            )
+        url = self._url.with_path(path, keep_query=True)
+        try:
+            return await self._session.request(method, url, json=body, allow_redirects=False)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            # The server may have closed a pooled connection just as it was used.
+            return await self._session.request(method, url, json=body, allow_redirects=False)
+
+    def _refusal(self, status: int, path: str, body: bytes) -> "_RefusalError":
+        text = body.decode(errors="replace")
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            # Its words are left out, as they often hold a part of the key.
+            cause = "check --llm-api-key"
+        else:
+            try:
+                cause = self.said(json.loads(text))
+            except (ValueError, RecursionError):
+                cause = self.said(text)
+        hint = " Set --llm-model, or check --llm-url." if path.endswith("/models") and status == 404 else ""
+        return _RefusalError(f"{self.name} answered {status} to {path}: {cause}.{hint}", status, text)
+
+
+class _RefusalError(LlmError):
+    def __init__(self, message: str, status: int, body: str) -> None:
+        super().__init__(message, reason="failed" if status >= HTTPStatus.INTERNAL_SERVER_ERROR else "refused")
+        self.body = body
+
+
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for data in response.content.iter_any():
+        body += data
+        if len(body) > MAX_BODY_BYTES:
+            raise LlmError(f"The LLM sent more than {MAX_BODY_BYTES >> 20} MB.", reason="endless")
+    return bytes(body)
+
+
+def _parse(typed: str) -> URL:
+    typed = typed.strip()
+    try:
+        url = URL(typed if "://" in typed else f"http://{typed}")
+        if url.scheme in ("http", "https") and url.host and url.port:
+            return url
+    except ValueError:
+        pass
+    raise InvalidRequestError("Write the LLM's URL as in http://127.0.0.1:8080/v1.", param="llm_url")
+
+
+def _bases(path: str) -> list[str]:
+    """Where the API may be, likeliest first."""
+    path = path.rstrip("/")
+    if path.endswith((_CHAT, "/v1")):
+        return [path.removesuffix(_CHAT)]
+    return [path, f"{path}/v1"] if path else ["/v1", ""]
