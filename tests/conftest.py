@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from firstword.agent.agent import Agent
 from firstword.core.errors import ModelError
 from firstword.core.settings import Settings
 from firstword.engine.engine import Engine
@@ -15,6 +16,14 @@ from firstword.models.hub import KOKORO, Hub
 from firstword.models.names import KOKORO_VOICES
 
 VOICES_PACKAGE = "kokoro-js@1.2.1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """So that the voices which the developer has added stay out of the tests, and theirs out of the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
 
 
 def fetch_from_hub(folder):
@@ -58,3 +67,12 @@ def engine(voices_dir):
     engine.warm()
     yield engine
     engine.close()
+
+
+@pytest.fixture(scope="session")
+def agent(engine):
+    """With the smallest Whisper and the demo LLM."""
+    agent = Agent(engine, Settings(agent=True, whisper="openai/whisper-tiny", llm_timeout_s=60))
+    agent.warm()
+    yield agent
+    agent.close()

@@ -70,11 +70,16 @@ class Respond:
 
 @dataclass(frozen=True, kw_only=True)
 class Resume:
-    """Go on with a reply that another machine began, from its message in the history. No ReplyStarted is sent."""
+    """Go on with a reply that another machine began. No ReplyStarted is sent."""
 
     reply_id: str
     item_id: str
     options: ReplyOptions
+    text: str
+    """So far. It is not sent again."""
+    written: bool
+    remembered: bool = True
+    items: tuple[Item, ...] | None = None
     from_char: int
     at_s: float
     """The length of its audio so far. New words are timed from here, and their spans index the whole text."""
@@ -243,7 +248,7 @@ class Call(Protocol):
 
     @property
     def history(self) -> "History":
-        """With every command so far applied, and every event that has been read."""
+        """With every command so far applied, and at least the events that have been read."""
 
     async def send(self, command: Command) -> None:
         """Raises CommandError, InvalidRequestError (an unknown voice, say) or BusyError, and then changes nothing."""

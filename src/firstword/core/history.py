@@ -53,14 +53,10 @@ class History:
             case call.Interrupted(item_id=item_id, heard_s=heard_s) if message := self._message(item_id):
                 # The client's own word for it is better than the estimate.
                 self._put(replace(message, heard_s=heard_s if message.heard_s is None else message.heard_s))
-            case call.ReplyStarted(reply_id=reply_id, item_id=item_id, options=options, remembered=True):
-                self._replies[reply_id] = Message(
-                    id=item_id, role="assistant", text="", spoken=options.spoken, written=False
+            case call.ReplyStarted(remembered=True) | call.Resume(remembered=True):
+                self._replies[change.reply_id] = self._message(change.item_id) or Message(
+                    id=change.item_id, role="assistant", text="", spoken=change.options.spoken, written=False
                 )
-            case call.Resume(reply_id=reply_id, item_id=item_id):
-                if (message := self._message(item_id)) is None:
-                    raise _not_found(item_id)
-                self._replies[reply_id] = message
             case call.ReplyText() | call.ReplyWritten() | call.ReplyAudio() | call.ToolCalled():
                 if change.reply_id in self._replies:
                     self._extend(change)
@@ -109,12 +105,8 @@ class History:
 
     def _need(self, item_id: str) -> Item:
         if item_id not in self._items:
-            raise _not_found(item_id)
+            raise CommandError(f"There is no item {quoted(item_id)}.", code="item_not_found")
         return self._items[item_id]
-
-
-def _not_found(item_id: str) -> CommandError:
-    return CommandError(f"There is no item {quoted(item_id)}.", code="item_not_found")
 
 
 def _size(item: Item) -> int:

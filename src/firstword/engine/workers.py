@@ -14,6 +14,7 @@ from firstword.core.load import Load
 from firstword.engine.job import Job
 from firstword.engine.scheduling.claim import Claim, Progress
 from firstword.engine.scheduling.demand import Outlook
+from firstword.engine.scheduling.errands import Errand
 from firstword.engine.scheduling.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Workers:
         # A SimpleQueue, because its `put` is safe in a finaliser, which is how a dropped stream is cancelled.
         self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._jobs: dict[Claim, Job] = {}
+        self._errands: dict[Errand, threading.Event] = {}
         self._stopping = False
         self._warn_at_s = 0.0
         # More than the cores: a step that is paused for a more urgent one keeps its thread.
@@ -48,6 +50,29 @@ class Workers:
             self._scheduler.admit(job.claim, refusable=refusable)
             self._jobs[job.claim] = job
         self.wake()
+
+    @contextlib.contextmanager
+    def errand(self, kind: str, size: float, *, cores: int, urgent: bool = True) -> Iterator[None]:
+        """Implements core.errands.Errands."""
+        errand, started = Errand(kind=kind, size=size, cores=cores, urgent=urgent), threading.Event()
+        with self._scheduling() as now_s:
+            self._scheduler.errands.add(errand, now_s)
+            self._errands[errand] = started
+            self._share_cores()
+        try:
+            self._wake_if_working()
+            started.wait()
+            yield
+        finally:
+            with self._scheduling() as now_s:
+                self._scheduler.errands.finish(errand, now_s)
+                del self._errands[errand]
+                self._share_cores()
+            self._wake_if_working()
+
+    def hold_call(self, session: Hashable, *, listening_cost: float, refusable: bool) -> None:
+        with self._scheduling():
+            self._scheduler.hold_call(session, listening_cost=listening_cost, refusable=refusable)
 
     def end_call(self, session: Hashable) -> None:
         with self._lock:
@@ -128,16 +153,23 @@ class Workers:
                 self._refresh(now_s)
                 chosen = scheduler.next_step()
                 job, window_s = (self._jobs[chosen], scheduler.begin(chosen)) if chosen else (None, 0.0)
-                scheduler.deal_cores()
-                self._publish_cores()
+                self._share_cores()
                 wait_s = scheduler.next_event_s() - now_s
                 if job is None:
                     return wait_s
-                if len(self._jobs) > 1:
+                if len(self._jobs) + len(self._errands) > 1:
                     self.wake()  # Another thread may have a step to take, and must keep the time meanwhile.
             progress = _step(job, window_s)
 
-    def _publish_cores(self) -> None:
+    def _wake_if_working(self) -> None:
+        """So that a worker keeps the time for the streams that an errand waits for, or holds up."""
+        if self._jobs:
+            self.wake()
+
+    def _share_cores(self) -> None:
+        for errand in self._scheduler.start_errands():
+            self._errands[errand].set()
+        self._scheduler.deal_cores()
         for claim, job in self._jobs.items():
             job.cores[0] = claim.cores
 

@@ -4,6 +4,11 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from firstword.core.errors import BusyError
+from firstword.engine.scheduling.demand import USABLE
+
+RETRY_S = 5.0
+
 # A new call is taken to be speech half of the time, until about this much of it has been heard.
 _USUAL_TALK_RATIO, _PRIOR_S = 0.5, 20.0
 _LIVELY_S = 10.0
@@ -23,6 +28,10 @@ class Call:
     spoken_s: float = 0.0
     heard_until_s: float = 0.0
     streams: int = 0
+    held: bool = False
+    """A conversation, which lasts until it is ended."""
+    listening_cost: float = 0.0
+    """Of the recognition and thought that go with each second that it speaks."""
 
     def talk_ratio(self, now_s: float) -> float:
         lasted_s = max(now_s, self.heard_until_s) - self.began_s
@@ -44,6 +53,18 @@ class Calls:
     def begin(self, key: Hashable, call: Call) -> None:
         self._calls[key] = call
 
+    def check_room(self, call: Call, now_s: float) -> None:
+        if self.any_lively(now_s) and self.share(now_s, call) > USABLE:
+            raise BusyError("The server has no room for another call.", reason="calls", retry_after_s=RETRY_S)
+
+    def hold(self, key: Hashable, call: Call, now_s: float, *, refusable: bool) -> None:
+        """Admit a conversation before it has anything to say."""
+        self.expire(now_s)
+        if refusable:
+            self.check_room(call, now_s)
+        call.held = True
+        self.begin(key, call)
+
     def end(self, key: Hashable) -> None:
         self._calls.pop(key, None)
 
@@ -51,7 +72,7 @@ class Calls:
         self._calls = {
             key: call
             for key, call in self._calls.items()
-            if call.streams or now_s < max(call.began_s, call.heard_until_s) + self._idle_s
+            if call.streams or call.held or now_s < max(call.began_s, call.heard_until_s) + self._idle_s
         }
 
     def any_lively(self, now_s: float) -> bool:
@@ -60,7 +81,10 @@ class Calls:
 
     def share(self, now_s: float, *more: Call) -> float:
         """Of the machine, which these calls will seldom need more than."""
-        loads = [(call.real_time_factor, call.talk_ratio(now_s)) for call in (*self._calls.values(), *more)]
+        loads = [
+            (call.real_time_factor + call.listening_cost, call.talk_ratio(now_s))
+            for call in (*self._calls.values(), *more)
+        ]
         mean = sum(cost * ratio for cost, ratio in loads)
         deviation = math.sqrt(sum(cost**2 * ratio * (1 - ratio) for cost, ratio in loads))
         return min(mean + _DEVIATIONS * deviation, sum(cost for cost, _ in loads))

@@ -35,7 +35,7 @@ class Costs:
         return self.window_s(MAX_WINDOW_S) / MAX_WINDOW_S + self.opening_s(_USUAL_PHRASE_S) / _USUAL_PHRASE_S
 
 
-class _Rate:
+class Rate:
     """Recent cost over recent work. A stall counts as no more than a slow step, and is soon forgotten."""
 
     def __init__(self) -> None:
@@ -53,8 +53,8 @@ class _Rate:
 
 class CostModel:
     def __init__(self) -> None:
-        self._openings: defaultdict[str, _Rate] = defaultdict(_Rate)
-        self._windows: defaultdict[str, _Rate] = defaultdict(_Rate)
+        self._openings: defaultdict[str, Rate] = defaultdict(Rate)
+        self._windows: defaultdict[str, Rate] = defaultdict(Rate)
 
     def of(self, workload: str) -> Costs:
         return Costs(self._openings[workload].value, self._windows[workload].value)

@@ -1,15 +1,17 @@
 """Earliest playback deadline first, with admission."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 
 from firstword.core.errors import BusyError
 from firstword.core.load import Load
-from firstword.engine.scheduling.calls import Call, Calls, OwnCall
+from firstword.engine.scheduling.calls import RETRY_S, Call, Calls, OwnCall
 from firstword.engine.scheduling.claim import PLAYER_DELAY_S, Claim, Progress
 from firstword.engine.scheduling.cores import USEFUL_CORES, deal
 from firstword.engine.scheduling.costs import MAX_WINDOW_S, CostModel
 from firstword.engine.scheduling.demand import HORIZON_S, USABLE, Demand, demands_of, fits, least_delay_s
+from firstword.engine.scheduling.errands import Errand, ErrandQueue
 
 FIRST_WINDOW_S = 0.1
 MAX_HELD_S = 20.0
@@ -27,7 +29,6 @@ _MARGIN_PER_RIVAL_S, _MOST_MARGIN_RIVALS = 0.6, 6
 _PLAYER_CREDIT_S = 0.03
 _REPLIES_AT_ONCE = 2
 """A call's share covers a reply and the one that interrupts it. Further ones are admitted like anyone's."""
-_RETRY_S = 5.0
 _USABLE_AT_START = 1.0
 """More than plans may use, so that a small error in the costs does not put off a start that was promised."""
 
@@ -39,6 +40,7 @@ class Scheduler:
         self.cores = cores
         self.costs = CostModel()
         self.calls = Calls(session_idle_s)
+        self.errands = ErrandQueue(cores)
         self.claims: list[Claim] = []
         self._limit_s, self._max_batch = first_sound_limit_s, max_batch
         self._now_s, self._ample_at_s = 0.0, AMPLE_S
@@ -48,7 +50,7 @@ class Scheduler:
 
     def advance(self, now_s: float) -> None:
         running = self._running()
-        busy_cores = max(self.cores, sum(claim.cores for claim in running))
+        busy_cores = max(self.cores, self.errands.held_cores + sum(claim.cores for claim in running))
         for claim in running:
             cost_s = (now_s - self._now_s) * claim.cores / busy_cores
             claim.step_cost_s += cost_s
@@ -67,12 +69,25 @@ class Scheduler:
         if claim.batch:
             queued = sum(other.batch for other in self.claims)
             if refusable and queued >= self._max_batch:
-                raise BusyError(f"{queued} batch requests are queued already.", reason="batch", retry_after_s=_RETRY_S)
+                raise BusyError(f"{queued} batch requests are queued already.", reason="batch", retry_after_s=RETRY_S)
             if not queued:
                 self._plan_batch_slice()
         else:
             self._admit_listener(claim, refusable)
         self.claims.append(claim)
+
+    def hold_call(self, session: Hashable, *, listening_cost: float, refusable: bool) -> None:
+        cost = self.costs.of(self._workload).real_time_factor
+        call = Call(began_s=self._now_s, real_time_factor=cost, listening_cost=listening_cost)
+        self.calls.hold(session, call, self._now_s, refusable=refusable)
+
+    def start_errands(self) -> list[Errand]:
+        def can_spare(cost_s: float) -> bool:
+            listening = self._listening()
+            first_s = min((demand.at_s for demand in listening), default=math.inf)
+            return not listening or fits([Demand(first_s, cost_s, 0.0, cost_s), *listening], first_s)
+
+        return self.errands.start(self._now_s, can_spare)
 
     def remove(self, claim: Claim) -> None:
         self.claims.remove(claim)
@@ -112,8 +127,10 @@ class Scheduler:
         steps = [(self._step_left_s(claim), self._due_s(claim) - self._now_s - _SPARE_S) for claim in running]
         # Steps with ample time get only the cores that the others cannot use.
         needy = sum(self._due_s(claim) < self._ample_at_s for claim in running)
-        shares = deal(self.cores, steps[:needy])
-        shares += deal(self.cores - sum(shares), steps[needy:])
+        # An errand that outlasts its estimate must not cost a listener a gap.
+        free = max(self.cores - self.errands.held_cores, int(any(time_s <= cost_s for cost_s, time_s in steps)))
+        shares = deal(free, steps[:needy])
+        shares += deal(free - sum(shares), steps[needy:])
         for claim, cores in zip(running, shares, strict=True):
             claim.cores = cores if claim.outlook.pausable else max(1, cores)
 
@@ -156,7 +173,8 @@ class Scheduler:
         """When to look again, if no step ends and no stream wakes before."""
         times_s = [claim.ready_at_s for claim in self.claims if not claim.running]
         times_s += [claim.start_at_s for claim in self.claims if claim.held_s and claim.start_at_s is not None]
-        if len(self.claims) > 1:
+        times_s += self.errands.due_times_s()
+        if len(self.claims) > 1 or self.errands.held_cores:
             busy = [claim for claim in self.claims if claim.running or claim.ready_at_s <= self._now_s]
             times_s += [self._due_s(claim) - _SPARE_S for claim in busy]
         if (batch := self._next_batch()) and batch.cores and self._due_s(batch) < self._ample_at_s:
@@ -186,8 +204,8 @@ class Scheduler:
         has_share = call is not None and call.streams < _REPLIES_AT_ONCE
         if is_new_call:
             call = Call(began_s=now_s, real_time_factor=self._cost_of(claim))
-            if refusable and calls.any_lively(now_s) and calls.share(now_s, call) > USABLE:
-                raise BusyError("The server has no room for another call.", reason="calls", retry_after_s=_RETRY_S)
+            if refusable:
+                calls.check_room(call, now_s)
         if refusable and is_busy and not has_share:
             silent = calls.share(now_s) - sum(self._cost_of(other) for other in listeners if other.call)
             kept = [Demand(0.0, 0.0, silent, math.inf)] if silent > 0 else []
@@ -196,7 +214,7 @@ class Scheduler:
                 raise BusyError(
                     f"The server is too busy to start speaking within {self._limit_s:g} s.",
                     reason="capacity",
-                    retry_after_s=min(wait_s - self._limit_s, _RETRY_S),
+                    retry_after_s=min(wait_s - self._limit_s, RETRY_S),
                 )
         if call:
             calls.begin(claim.session, call)
@@ -213,9 +231,12 @@ class Scheduler:
     def _plan_batch_slice(self) -> None:
         """Listeners who were admitted before there was batch work may have left no room for it at the usual time."""
         now_s = self._now_s
-        listening = [d for other in self._listeners() for d in self._demands(other, other.needed_at_s(now_s) - now_s)]
-        delay_s = least_delay_s([Demand(BATCH_PATIENCE_S, _BATCH_SLICE_S, 0.0, _BATCH_SLICE_S)], listening)
+        delay_s = least_delay_s([Demand(BATCH_PATIENCE_S, _BATCH_SLICE_S, 0.0, _BATCH_SLICE_S)], self._listening())
         self._batch_due_s, self._batch_owed_s = now_s + BATCH_PATIENCE_S + min(delay_s, HORIZON_S), _BATCH_SLICE_S
+
+    def _listening(self) -> list[Demand]:
+        now_s = self._now_s
+        return [d for claim in self._listeners() for d in self._demands(claim, claim.needed_at_s(now_s) - now_s)]
 
     def _can_play(self, claim: Claim) -> bool:
         if claim.playing or claim.batch or claim.outlook.is_empty or claim.held_s >= MAX_HELD_S:

@@ -1,0 +1,161 @@
+"""Turns a caller's audio into turns, and has each recognised while its closing silence is still going on."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstword.agent.endpointer import FRAME_S, MAX_TURN_S, Endpointer, Sign
+from firstword.agent.tape import Frame, Tape
+from firstword.agent.timing import TurnTiming
+from firstword.agent.voicing import Voicing
+from firstword.core.call import CommandError
+from firstword.core.conversation import TurnDetection, new_id
+from firstword.core.recognition import HEARING_RATE_HZ
+from firstword.core.speech import Samples
+
+_SETTLED_S = 8.0
+"""Speech this long is not recognised again when more follows, so a long turn costs no more a second than a short."""
+_LEAST_COMMIT_S = 0.1
+_FRAMES_AT_ONCE = 32
+
+Detect = Callable[[Samples], NDArray[np.float32]]
+Recognise = Callable[[Samples], Coroutine[Any, Any, str]]
+
+
+@dataclass(kw_only=True, eq=False)
+class Turn:
+    id: str = field(default_factory=lambda: new_id("item"))
+    start_s: float = 0.0
+    end_s: float = 0.0
+    """Both are places in all the audio heard."""
+    timing: TurnTiming | None = None
+    """Set while the caller is silent."""
+    parts: list[asyncio.Task[str]] = field(default_factory=list)
+    """The recognition of each stretch of it."""
+    announced: bool = False
+    over_reply: bool = False
+
+    async def text(self) -> str:
+        return _joined([await part for part in self.parts])
+
+    def drop(self) -> None:
+        for part in self.parts:
+            part.cancel()
+
+
+class Watcher(Protocol):
+    def sounding(self, turn: Turn, *, is_talk: bool) -> None:
+        """For each frame of a turn that has not been announced."""
+
+    def recognised(self, turn: Turn, text: str) -> None:
+        """All its words up to a pause."""
+
+    def resumed(self) -> None: ...
+
+    def ended(self, turn: Turn) -> None: ...
+
+
+class Ear:
+    def __init__(self, detect: Detect, recognise: Recognise, watcher: Watcher) -> None:
+        self._detect, self._recognise, self._watcher = detect, recognise, watcher
+        self._tape, self._endpointer, self._voicing = Tape(), Endpointer(), Voicing()
+        self.turn: Turn | None = None
+        self.heard_s = 0.0
+        self._settled_parts = 0
+
+    async def hear(self, samples: Samples, turns: TurnDetection | None) -> None:
+        if turns is None and self._tape.length_s + len(samples) / HEARING_RATE_HZ > MAX_TURN_S:
+            message = f"A turn may be {MAX_TURN_S:g} s long at most. Commit or clear the audio so far."
+            raise CommandError(message, code="input_audio_buffer_too_long")
+        frames = self._tape.cut(samples)
+        if turns is None:
+            self._tape.frames += frames
+            self.heard_s += len(frames) * FRAME_S
+            return
+        for at in range(0, len(frames), _FRAMES_AT_ONCE):
+            if at:
+                await asyncio.sleep(0)
+            some = frames[at : at + _FRAMES_AT_ONCE]
+            for frame, probability in zip(some, self._detect(np.stack([each.samples for each in some])), strict=True):
+                self._step(frame, float(probability), turns)
+
+    def commit(self) -> Turn:
+        """End the turn at the client's word."""
+        turn = self.turn or Turn()
+        if turn.timing is None or not turn.parts:
+            if self._tape.length_s < _LEAST_COMMIT_S and not turn.parts:
+                message = f"There is less than {_LEAST_COMMIT_S * 1000:g} ms of audio to commit."
+                raise CommandError(message, code="input_audio_buffer_commit_empty")
+            turn.timing = TurnTiming(spoken_s=time.monotonic(), arrived_s=time.monotonic())
+            self._recognise_tape(turn, self._tape.samples(to_the_last=True))
+        turn.timing.final_s, turn.end_s = time.monotonic(), self.heard_s
+        self.turn = None
+        self.clear()
+        return turn
+
+    def clear(self) -> None:
+        if self.turn:
+            self.turn.drop()
+        self.turn, self._endpointer, self._settled_parts = None, Endpointer(), 0
+        self._tape.clear()
+
+    def _step(self, frame: Frame, probability: float, turns: TurnDetection) -> None:
+        tape, endpointer = self._tape, self._endpointer
+        tape.frames.append(frame)
+        self.heard_s += FRAME_S
+        for sign in endpointer.step(probability, turns):
+            self._follow(sign, turns)
+        if (turn := self.turn) is None:
+            # The frames just before an onset already hold its first sound.
+            if len(tape.frames) > 3:
+                self._voicing.learn_noise(tape.frames[-4].samples)
+            tape.keep(max(4, math.ceil(turns.prefix_s / FRAME_S)))
+        elif not (turn.announced or endpointer.silent_frames):
+            endpointer.vowel_frames += self._voicing.is_vowel(frame.samples)
+            if endpointer.is_sound:
+                self._watcher.sounding(turn, is_talk=endpointer.is_talk)
+
+    def _follow(self, sign: Sign, turns: TurnDetection) -> None:
+        tape, endpointer = self._tape, self._endpointer
+        turn = self.turn = self.turn or Turn(start_s=max(0.0, self.heard_s - FRAME_S - turns.prefix_s))
+        if sign is Sign.PAUSE and endpointer.is_sound:
+            turn.timing = tape.last_word(endpointer.silent_frames)
+            self._recognise_tape(turn, tape.samples(to_the_last=False))
+            if tape.length_s >= _SETTLED_S:
+                self._settled_parts = len(turn.parts)
+                tape.keep(0)
+        elif sign is Sign.RESUME:
+            turn.timing = None
+            self._watcher.resumed()
+        elif sign is Sign.END:
+            self.turn, self._settled_parts, turn.end_s = None, 0, self.heard_s
+            tape.keep(endpointer.silent_frames)
+            if turn.timing:
+                turn.timing.final_s = time.monotonic()
+                self._watcher.ended(turn)
+
+    def _recognise_tape(self, turn: Turn, samples: Samples) -> None:
+        assert turn.timing
+        for superseded in turn.parts[self._settled_parts :]:
+            superseded.cancel()
+        turn.timing.recognising_s = time.monotonic()
+        part = asyncio.create_task(self._recognise(samples))
+        turn.parts[self._settled_parts :] = [part]
+        part.add_done_callback(partial(self._recognised, turn, turn.timing))
+
+    def _recognised(self, turn: Turn, timing: TurnTiming, part: asyncio.Task[str]) -> None:
+        timing.recognised_s = time.monotonic()
+        has_failed = [each.cancelled() or each.exception() for each in turn.parts if each.done()]
+        if not part.cancelled() and turn is self.turn and len(has_failed) == len(turn.parts) and not any(has_failed):
+            self._watcher.recognised(turn, _joined([each.result() for each in turn.parts]))
+
+
+def _joined(texts: list[str]) -> str:
+    return " ".join(filter(None, texts))

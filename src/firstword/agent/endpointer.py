@@ -1,0 +1,71 @@
+"""Finds where a turn begins, pauses and ends, from the voice detector's probabilities. It has no clock."""
+
+import math
+from enum import Enum, auto
+
+from firstword.agent.voicing import FRAME
+from firstword.core.conversation import TurnDetection
+from firstword.core.recognition import HEARING_RATE_HZ
+
+FRAME_S = FRAME / HEARING_RATE_HZ
+MAX_TURN_S = 120.0
+"""A turn that is still going is ended here, and another begins."""
+
+_PAUSE_FRAMES = 3
+"""With the detector's own lag, this is longer than the closure of a stop consonant."""
+_HYSTERESIS = 0.15
+_LEAST_FRAMES = 3
+_TALKING_FRAMES, _TALKING_VOWELS = 5, 3
+_LONG_FRAMES = 25
+"""Nobody coughs or agrees for this long."""
+
+
+class Sign(Enum):
+    ONSET = auto()
+    PAUSE = auto()
+    RESUME = auto()
+    END = auto()
+
+
+class Endpointer:
+    def __init__(self) -> None:
+        self.frames = self.silent_frames = self._speech_frames = self.vowel_frames = 0
+        self._paused = False
+
+    @property
+    def is_sound(self) -> bool:
+        """It has lasted too long to be a click."""
+        return self._speech_frames >= _LEAST_FRAMES
+
+    @property
+    def is_talk(self) -> bool:
+        """It is more than a cough or a "mm", and so is worth stopping a reply for."""
+        has_vowel = self.vowel_frames >= _TALKING_VOWELS
+        return self._speech_frames >= (_TALKING_FRAMES if has_vowel else _LONG_FRAMES)
+
+    def step(self, probability: float, turns: TurnDetection) -> list[Sign]:
+        """PAUSE always comes before END."""
+        is_going = self.frames > 0 and not self.silent_frames
+        is_speech = probability >= max(turns.threshold - _HYSTERESIS * is_going, turns.threshold / 2)
+        if not (is_speech or self.frames):
+            return []
+        signs = []
+        if not self.frames:
+            self._speech_frames = self.vowel_frames = 0
+            self._paused = False
+            signs.append(Sign.ONSET)
+        self.frames += 1
+        self._speech_frames += is_speech
+        self.silent_frames = 0 if is_speech else self.silent_frames + 1
+        if is_speech and self._paused:
+            self._paused = False
+            signs.append(Sign.RESUME)
+        is_over = self.silent_frames >= max(1, math.ceil(turns.silence_s / FRAME_S))
+        is_over |= self.frames * FRAME_S >= MAX_TURN_S
+        if not self._paused and (is_over or self.silent_frames >= _PAUSE_FRAMES):
+            self._paused = True
+            signs.append(Sign.PAUSE)
+        if is_over:
+            self.frames = 0
+            signs.append(Sign.END)
+        return signs

@@ -1,0 +1,70 @@
+"""The models that an agent has besides its voice, and what they cost the machine."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from firstword.agent.llm import open_llm
+from firstword.core.errands import Errands
+from firstword.core.errors import InvalidRequestError
+from firstword.core.recognition import RecognitionOptions
+from firstword.core.settings import Settings
+from firstword.core.speech import Samples
+
+_USUAL_REPLY_S, _USUAL_TURN_COST_S = 4.0, 0.4
+_MEMORY = 0.95
+_MOST_RECOGNITIONS = 256
+"""Nearly all of them are threads that wait for their turn on the cores."""
+
+
+class Faculties:
+    def __init__(self, settings: Settings, errands: Errands, cores: int) -> None:
+        from firstword.agent.hearing.recogniser import Recogniser
+        from firstword.agent.hearing.vad import Vad
+
+        self._errands, self._cores = errands, cores
+        self._spent_s, self._turns = _USUAL_TURN_COST_S, 1.0
+        self._threads = ThreadPoolExecutor(_MOST_RECOGNITIONS, "firstword-turn")
+        self.vad, self.recogniser, self.llm = Vad(), Recogniser(settings, self), open_llm(settings, self)
+
+    @property
+    def listening_cost(self) -> float:
+        """The machine's time, as lately measured, that goes to recognition and the LLM for a second of reply."""
+        return self._spent_s / self._turns / _USUAL_REPLY_S
+
+    def warm(self) -> None:
+        self.recogniser.warm()
+        self.llm.warm()
+        self._spent_s = _USUAL_TURN_COST_S
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self.llm.close()
+
+    def check(self, options: RecognitionOptions) -> None:
+        self.recogniser.check(options)
+
+    async def recognise(self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event) -> str:
+        loop = asyncio.get_running_loop()
+        heard = await loop.run_in_executor(self._threads, self.recogniser.transcribe_turn, samples, options, cancelled)
+        return heard.text.strip()
+
+    def turn_ended(self) -> None:
+        self._spent_s, self._turns = self._spent_s * _MEMORY, self._turns * _MEMORY + 1
+
+    @contextmanager
+    def errand(self, kind: str, size: float, *, cores: int, urgent: bool = True) -> Iterator[None]:
+        """Implements core.errands.Errands, keeping count."""
+        with self._errands.errand(kind, size, cores=cores, urgent=urgent):
+            began_s = time.monotonic()
+            try:
+                yield
+            finally:
+                self._spent_s += urgent * (time.monotonic() - began_s) * min(1, cores / self._cores)
+
+
+def not_an_agent() -> InvalidRequestError:
+    return InvalidRequestError("This server only speaks. To listen and to answer, start it with --agent.")

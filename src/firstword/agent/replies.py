@@ -1,0 +1,94 @@
+"""The replies of one call: which are under way, and how far the caller has heard them."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from firstword.agent.events import Events
+from firstword.agent.playback import Playback
+from firstword.agent.reply import Reply, Source, Stage
+from firstword.agent.timing import TurnTiming
+from firstword.core import call
+from firstword.core.conversation import ReplyOptions, new_id
+from firstword.core.errors import BusyError
+from firstword.core.speech import SpeechService
+
+MAX_REPLIES = 256
+
+
+class Replies:
+    def __init__(
+        self, speech: SpeechService, session: str, events: Events, apology: str, on_end: Callable[[], None]
+    ) -> None:
+        self.playback = Playback()
+        self.current: Reply | None = None
+        """The remembered one that is under way."""
+        self.timing: TurnTiming | None = None
+        """Of the turn that has had no audible answer yet. It outlasts a reply that only calls a tool."""
+        self._events, self._on_end = events, on_end
+        self._stage = Stage(
+            speech=speech, session=session, events=events, apology=apology, on_output=self._sent, on_end=self._ended
+        )
+        self._open: dict[str, Reply] = {}
+        self._floor = asyncio.Lock()
+
+    @property
+    def have_the_floor(self) -> bool:
+        return self.current is not None or self.playback.is_playing
+
+    def draft(self, options: ReplyOptions, source: Source) -> Reply:
+        """A remembered reply that works unseen until it is released."""
+        start = call.ReplyStarted(reply_id=new_id("resp"), item_id=new_id("item"), options=options, remembered=True)
+        return Reply(self._stage, start, source, nullcontext())
+
+    def release(self, reply: Reply) -> None:
+        self._open[reply.id] = reply
+        self.current = reply if reply.remembered else self.current
+        reply.release()
+
+    def start(self, start: call.ReplyStarted | call.Resume, source: Source) -> None:
+        if start.remembered and self.current:
+            message = f"The conversation already has an active response, {self.current.id}."
+            raise call.CommandError(message, code="conversation_already_has_active_response")
+        if len(self._open) >= MAX_REPLIES:
+            raise BusyError(f"{MAX_REPLIES} responses are under way already.", reason="replies", retry_after_s=1)
+        # A client plays these one after another, so making them side by side would only delay the first.
+        takes_turns = start.options.spoken and not start.remembered
+        self.release(Reply(self._stage, start, source, self._floor if takes_turns else nullcontext()))
+
+    def cancel(self, reply_id: str) -> None:
+        if reply_id not in self._open:
+            raise call.CommandError(
+                "Cancellation failed: no such response is active.", code="response_cancel_not_active"
+            )
+        self._open[reply_id].cancel("client_cancelled")
+
+    def interrupt(self) -> list[str]:
+        """Stop for the caller. Gives the items that were cut short, in order."""
+        cuts_s = self.playback.stop()
+        if reply := self.current:
+            cuts_s.setdefault(reply.item_id, reply.sent_s)
+            if not reply.options.spoken:
+                del cuts_s[reply.item_id]
+        for item_id, heard_s in cuts_s.items():
+            self._events.put(call.Interrupted(item_id=item_id, heard_s=heard_s))
+        if reply:
+            reply.cancel("turn_detected")
+        return list(cuts_s)
+
+    def close(self) -> None:
+        for reply in list(self._open.values()):
+            reply.cancel()
+
+    def _sent(self, reply: Reply, length_s: float) -> None:
+        if reply.remembered:
+            self.playback.add(reply.item_id, length_s, reply.sent_s)
+            if timing := self.timing:
+                self.timing = None
+                self._events.put(call.TurnTimed(reply_id=reply.id, budget=reply.budget(timing)))
+
+    def _ended(self, reply: Reply) -> None:
+        self._open.pop(reply.id, None)
+        if reply is self.current:
+            self.current = None
+            self._on_end()

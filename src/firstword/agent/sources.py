@@ -1,0 +1,43 @@
+"""Where a reply's text comes from."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import takewhile
+
+from firstword.agent.llm.model import Llm
+from firstword.agent.reply import Source
+from firstword.core.conversation import Item, Message, ReplyOptions
+
+# As the caller's words, since many chat templates take a system message only at the start.
+_GO_ON = Message(id="", role="user", text="(The line dropped out. Go on from your last word, and repeat nothing.)")
+CALLER_IS_SILENT = Message(id="", role="user", text="(The caller has said nothing for a while.)")
+
+
+async def verbatim(text: str) -> Source:
+    yield text
+
+
+async def answer(
+    llm: Llm, items: Callable[[], Iterable[Item]], options: ReplyOptions, after: asyncio.Task[None] | None = None
+) -> Source:
+    """`after` is recognition that is under way, and that will add to the items."""
+    if after and not after.done():
+        await asyncio.wait([after])
+    async with aclosing(llm.reply(tuple(items()), options)) as pieces:
+        async for piece in pieces:
+            yield piece
+
+
+async def remainder(llm: Llm, history: Iterable[Item], message: Message, known: str, options: ReplyOptions) -> Source:
+    """`known`, and then what the LLM had still to write of `message`."""
+    yield known
+    if not message.written:
+        items = list(takewhile(lambda item: item.id != message.id, history))
+        if message.text:
+            items += [replace(message, heard_s=None), _GO_ON]
+            yield "" if message.text[-1].isspace() else " "
+        async with aclosing(llm.reply(items, options)) as pieces:
+            async for piece in pieces:
+                yield piece

@@ -1,0 +1,217 @@
+"""Taking turns: when the caller has the floor, and when and with what the agent answers."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, replace
+
+from firstword.agent import sources
+from firstword.agent.ear import Ear, Recognise, Turn
+from firstword.agent.events import Events
+from firstword.agent.faculties import Faculties
+from firstword.agent.hearing.fillers import is_filler
+from firstword.agent.replies import Replies
+from firstword.agent.reply import Reply, Source
+from firstword.core import call
+from firstword.core.conversation import CallOptions, Item, Message, ReplyOptions, TurnDetection
+from firstword.core.errors import FirstwordError
+from firstword.core.history import History
+from firstword.core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_MOST_UNRECOGNISED = 8
+"""Turns. A client that sends audio faster than it can be recognised is made to wait."""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A reply begun during the closing silence, and what it was begun on."""
+
+    reply: Reply
+    items: tuple[Item, ...]
+    options: ReplyOptions
+
+
+class TurnTaking:
+    """Implements agent.ear.Watcher."""
+
+    def __init__(
+        self,
+        options: CallOptions,
+        settings: Settings,
+        history: History,
+        events: Events,
+        replies: Replies,
+        faculties: Faculties,
+        recognise: Recognise,
+    ) -> None:
+        self.options = options
+        self.ear = Ear(faculties.vad.listener(), recognise, self)
+        self._settings, self._history, self._events, self._replies = settings, history, events, replies
+        self._faculties, self._llm = faculties, faculties.llm
+        self._closings: list[asyncio.Task[None]] = []
+        self._draft: _Draft | None = None
+        self._owes_reply = self._owes_apology = False
+        self._cut_items: list[str] = []
+        """Replies that were stopped for a sound that may yet turn out to hold no words."""
+        self._quiet_since_s: float | None = None
+
+    @property
+    def closing(self) -> asyncio.Task[None] | None:
+        """Done once every turn that has ended is in the history."""
+        return self._closings[-1] if self._closings else None
+
+    @property
+    def _turns(self) -> TurnDetection:
+        return self.options.turns or TurnDetection(responds=False, interrupts=False)
+
+    async def hear(self, command: call.Hear) -> None:
+        if len(self._closings) >= _MOST_UNRECOGNISED:
+            await asyncio.wait(self._closings[:1])
+        await self.ear.hear(command.samples, self.options.turns)
+        self._check_idle()
+
+    async def commit(self) -> None:
+        if len(self._closings) >= _MOST_UNRECOGNISED:
+            await asyncio.wait(self._closings[:1])
+        turn = self.ear.commit()
+        if turn.announced:
+            self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
+        self._events.put(call.Committed(item_id=turn.id))
+        self._close(turn, committed=True)
+
+    def clear(self) -> None:
+        if (turn := self.ear.turn) and turn.announced:
+            self._events.put(call.SpeechStopped(item_id=turn.id, at_s=self.ear.heard_s))
+        self.ear.clear()
+        self.resumed()
+        self.answer()
+
+    def client_responded(self) -> None:
+        self._owes_reply, self._cut_items = False, []
+        self.resumed()
+
+    def close(self) -> None:
+        self.ear.clear()
+        self.client_responded()
+        self._owes_apology = False
+        for closing in self._closings:
+            closing.cancel()
+
+    def sounding(self, turn: Turn, *, is_talk: bool) -> None:
+        turn.over_reply |= self._replies.have_the_floor
+        if is_talk or not turn.over_reply:
+            self._announce(turn)
+
+    def recognised(self, turn: Turn, text: str) -> None:
+        if not self._has_words(turn, text):
+            return
+        self._announce(turn)
+        self._events.put(call.Hearing(item_id=turn.id, text=text))
+        is_free = not (self._replies.current or self._closings)
+        if turn.timing and is_free and self._turns.responds and self._settings.early_llm:
+            self.resumed()
+            items = (*self._history, Message(id=turn.id, role="user", text=text, spoken=True))
+            options = self.options.reply
+            reply = self._replies.draft(options, sources.answer(self._llm, lambda: items, options))
+            self._draft = _Draft(reply, items, options)
+
+    def resumed(self) -> None:
+        if self._draft:
+            self._draft.reply.cancel()
+            self._draft = None
+
+    def ended(self, turn: Turn) -> None:
+        if turn.announced:
+            self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
+        self._close(turn, committed=False)
+
+    def answer(self) -> None:
+        """Give the reply that is owed, if any is and the floor is free."""
+        self._quiet_since_s = time.monotonic()
+        if self._replies.current or self._closings or (self.ear.turn and self.ear.turn.announced):
+            return
+        options, draft = self.options.reply, self._draft
+        if draft and self._owes_reply and (draft.items, draft.options) == (tuple(self._history), options):
+            self._draft = None
+            self._replies.release(draft.reply)
+        elif source := self._owed_source():
+            self._replies.release(self._replies.draft(options, source))
+        self._owes_apology = False
+        self.client_responded()
+
+    def _owed_source(self) -> Source | None:
+        options = self.options.reply
+        if self._owes_apology:
+            return sources.verbatim(self._settings.apology)
+        if self._owes_reply:
+            return sources.answer(self._llm, self._history.__iter__, options)
+        if not self._cut_items:
+            return None
+        # It was a false alarm. A client deletes a reply of which it played nothing.
+        cut = [item for item in map(self._history.find, self._cut_items) if isinstance(item, Message)]
+        if not cut:
+            return sources.answer(self._llm, self._history.__iter__, options)
+        unheard = " ".join(item.text[len(item.heard) :].lstrip(" ,;:.!?") for item in cut).strip()
+        if cut[-1].written and not unheard:
+            return None
+        return sources.remainder(self._llm, self._history, cut[-1], unheard, options)
+
+    def _announce(self, turn: Turn) -> None:
+        if turn.announced:
+            return
+        turn.announced = True
+        self._llm.keep_warm()
+        self._events.put(call.SpeechStarted(item_id=turn.id, at_s=turn.start_s))
+        if self._turns.interrupts and (cut_items := self._replies.interrupt()) and self._turns.responds:
+            self._cut_items = cut_items
+
+    def _has_words(self, turn: Turn, text: str) -> bool:
+        """ "Mm-hm" is an answer to a question, but over a reply it only says to go on."""
+        return bool(text) and not (turn.over_reply and is_filler(text))
+
+    def _close(self, turn: Turn, *, committed: bool) -> None:
+        closing = asyncio.create_task(self._record(turn, self.closing, committed=committed))
+        self._closings.append(closing)
+        closing.add_done_callback(lambda _: turn.drop())
+
+    async def _record(self, turn: Turn, previous: asyncio.Task[None] | None, *, committed: bool) -> None:
+        if previous:
+            await previous
+        try:
+            text = await turn.text()
+        except Exception as error:
+            log.error("Recognition failed: %s", error, exc_info=not isinstance(error, FirstwordError))
+            message = "Recognition failed. The server's log has the cause."
+            self._events.put(call.Trouble(code="transcription_failed", message=message, item_id=turn.id))
+            self._owes_apology = turn.announced and self._turns.responds
+        else:
+            if committed or self._has_words(turn, text):
+                self._enter(turn, text, committed=committed)
+        del self._closings[0]
+        self.answer()
+
+    def _enter(self, turn: Turn, text: str, *, committed: bool) -> None:
+        if not committed:
+            if not turn.announced:
+                self._announce(turn)
+                self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
+            self._events.put(call.Committed(item_id=turn.id))
+            # A reply that the client asked for meanwhile is waiting for this turn, and answers it.
+            is_answered = self._replies.current is not None and self._turns.interrupts
+            self._owes_reply = self._turns.responds and not is_answered
+        self._events.put(call.Transcribed(item_id=turn.id, text=text))
+        self._faculties.turn_ended()
+        assert turn.timing
+        self._replies.timing = replace(turn.timing, recognised_s=turn.timing.recognised_s or time.monotonic())
+
+    def _check_idle(self) -> None:
+        idle_s, since_s = self._turns.idle_s, self._quiet_since_s
+        if idle_s is None or since_s is None or self._replies.current or self._closings or self.ear.turn:
+            return
+        if time.monotonic() >= max(since_s, self._replies.playback.until_s) + idle_s:
+            self._events.put(call.IdleTimeout(start_s=max(0.0, self.ear.heard_s - idle_s), end_s=self.ear.heard_s))
+            options, self._replies.timing = self.options.reply, None
+            source = sources.answer(self._llm, lambda: (*self._history, sources.CALLER_IS_SILENT), options)
+            self._replies.release(self._replies.draft(options, source))
