@@ -22,7 +22,13 @@ class _Captioned(SpeechReply):
         super()._note(audio)
         if self._timed:
             self._timestamps += (
-                {"word": word.text, "start_time": round(word.start_s, 3), "end_time": round(word.end_s, 3)}
+                {
+                    "word": word.text,
+                    "start_time": round(word.start_s, 3),
+                    "end_time": round(word.end_s, 3),
+                    "start_char": word.start,
+                    "end_char": word.end,
+                }
                 for word in audio.words
             )
 

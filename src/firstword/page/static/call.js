@@ -1,0 +1,138 @@
+// One call over OpenAI's Realtime protocol: it plays the replies, and keeps the transcript true to what was heard.
+
+import { decode, encode } from "./pcm.js";
+import { Player } from "./player.js";
+import { openSocket } from "./server.js";
+
+export class Call {
+  #socket = openSocket("v1/realtime", "realtime");
+  /** What was sent before the socket opened. */
+  #unsent = [];
+  #transcript;
+  #onProblem;
+  /** The latest reply: `{ id, itemId, text, player, done, cut }`. */
+  #reply = null;
+  /** Reply ids by their item's, for replies whose heard words have been asked for. */
+  #cutReplies = new Map();
+  #callerSpeaks = false;
+  #replyWanted = false;
+
+  /** `onClose` is told the server's reason, if it was the server that ended the call. */
+  constructor(transcript, { onProblem, onClose }) {
+    this.#transcript = transcript;
+    this.#onProblem = onProblem;
+    this.#socket.onopen = () => this.#unsent.splice(0).forEach((text) => this.#socket.send(text));
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = ({ reason }) => onClose(reason);
+  }
+
+  get state() {
+    if (this.#socket.readyState === WebSocket.CONNECTING) return "connecting";
+    if (this.#callerSpeaks) return "hearing";
+    if (this.#reply?.player.sounding) return "speaking";
+    return this.#reply && !this.#reply.done ? "thinking" : "waiting";
+  }
+
+  set voice(voice) {
+    this.#send("session.update", { session: { type: "realtime", audio: { output: { voice } } } });
+  }
+
+  /** Audio from before the call is open is dropped, since the server times a turn by its arrival. */
+  hear(samples) {
+    if (this.#socket.readyState === WebSocket.OPEN) this.#send("input_audio_buffer.append", { audio: encode(samples) });
+  }
+
+  type(text) {
+    const underWay = this.#reply && !this.#reply.done;
+    if (underWay) this.#send("response.cancel", { response_id: this.#reply.id });
+    this.#interrupt();
+    this.#send("conversation.item.create", { item: { type: "message", role: "user", content: [{ type: "input_text", text }] } });
+    // The server takes one reply at a time, so the next is asked for once this one has ended.
+    if (underWay) this.#replyWanted = true;
+    else this.#send("response.create");
+  }
+
+  close() {
+    this.#socket.onmessage = this.#socket.onclose = null;
+    this.#socket.close();
+    this.#reply?.player.stop();
+    this.#transcript.dropUnsure();
+  }
+
+  #send(type, fields) {
+    const text = JSON.stringify({ type, ...fields });
+    if (this.#socket.readyState === WebSocket.CONNECTING) this.#unsent.push(text);
+    else this.#socket.send(text);
+  }
+
+  /** Stops the reply at once. Only the player knows how much of it was heard, so it tells the server. */
+  #interrupt() {
+    const reply = this.#reply;
+    if (!reply || reply.cut || (reply.done && !reply.player.sounding)) return;
+    reply.cut = true;
+    reply.player.stop();
+    this.#transcript.note(reply.id, `Cut off after ${reply.player.playedS.toFixed(1)} s`);
+    if (!reply.itemId) return;
+    const item = { item_id: reply.itemId };
+    this.#send("conversation.item.truncate", { ...item, content_index: 0, audio_end_ms: Math.round(reply.player.playedS * 1000) });
+    this.#send("conversation.item.retrieve", item);
+    this.#cutReplies.set(reply.itemId, reply.id);
+  }
+
+  #receive(event) {
+    const transcript = this.#transcript;
+    switch (event.type) {
+      case "input_audio_buffer.speech_started":
+        this.#interrupt();
+        this.#callerSpeaks = true;
+        transcript.dropUnsure();
+        return transcript.hearing(event.item_id, "");
+      case "firstword.input.hearing":
+        return transcript.hearing(event.item_id, event.text);
+      case "input_audio_buffer.speech_stopped":
+        this.#callerSpeaks = false;
+        return;
+      case "conversation.item.input_audio_transcription.completed":
+        return transcript.heard(event.item_id, event.transcript);
+      case "conversation.item.added":
+        if (event.item.content?.[0]?.type === "input_text") transcript.heard(event.item.id, event.item.content[0].text);
+        return;
+      case "conversation.item.retrieved":
+        transcript.cut(this.#cutReplies.get(event.item.id), event.item.content[0]?.transcript ?? "");
+        return this.#cutReplies.delete(event.item.id);
+      case "response.created":
+        this.#interrupt();
+        this.#reply = { id: event.response.id, text: "", player: new Player() };
+        return transcript.replying(event.response.id, "");
+      case "response.done":
+        return this.#finish(event.response);
+      case "firstword.turn.budget":
+        return transcript.timed(event.response_id, event);
+      case "error":
+      case "conversation.item.input_audio_transcription.failed":
+        // A cancel that crosses the end of its reply is no fault.
+        if (event.error.code !== "response_cancel_not_active") this.#onProblem(event.error.message);
+        return;
+      default:
+        if (this.#reply && event.response_id === this.#reply.id && !this.#reply.cut) this.#extend(this.#reply, event);
+    }
+  }
+
+  #extend(reply, event) {
+    if (event.type === "response.output_item.added") reply.itemId = event.item.id;
+    if (event.type === "response.output_audio.delta") reply.player.push(decode(event.delta));
+    if (event.type === "response.output_audio_transcript.delta") {
+      reply.text += event.delta;
+      this.#transcript.replying(reply.id, reply.text);
+    }
+  }
+
+  #finish({ id, status, status_details: details }) {
+    if (status === "failed") this.#transcript.note(id, details?.error?.message ?? "The reply failed.");
+    if (id !== this.#reply?.id) return;
+    this.#reply.done = true;
+    if (!this.#reply.cut) this.#transcript.replied(this.#reply.text);
+    if (this.#replyWanted) this.#send("response.create");
+    this.#replyWanted = false;
+  }
+}

@@ -1,0 +1,24 @@
+// Starting the page.
+
+import { byId } from "./dom.js";
+import { watchHealth } from "./health.js";
+import { getJson } from "./server.js";
+import { SpeakTab } from "./speak.js";
+import { watchStatus } from "./status.js";
+import { startTabs } from "./tabs.js";
+import { TalkTab } from "./talk.js";
+import { startToken } from "./token.js";
+
+startToken();
+startTabs();
+const speak = new SpeakTab();
+const talk = new TalkTab();
+watchStatus();
+watchHealth(async () => {
+  try {
+    talk.about = await getJson("page/about.json");
+    talk.voices = speak.mixer.voices = (await getJson("v1/audio/voices")).voices;
+  } catch (error) {
+    byId("speak-problem").textContent = `The voices could not be listed. ${error.message}`;
+  }
+});

@@ -1,0 +1,60 @@
+// A turn's latency budget, as a table with bars.
+
+import { html } from "./dom.js";
+import { milliseconds } from "./units.js";
+
+const STEP_NAMES = {
+  upload: "Upload",
+  end_of_turn: "End of turn",
+  recognition: "Recognition",
+  llm: "LLM",
+  first_audio: "First audio",
+  backend_link: "Backend link",
+  download: "Download",
+};
+
+/** Solid bars are what each step added to the wait, end to end. Hatched ones are when it really ran. */
+export function waterfall({ total_ms: totalMs, steps_ms: stepsMs, work, over }) {
+  const firstMs = Math.min(0, ...work.map((span) => span.start_ms));
+  const spanMs = Math.max(1, totalMs, ...work.map((span) => span.end_ms)) - firstMs;
+
+  function bar(kind, startMs, endMs) {
+    const element = html("i", { class: kind });
+    element.style.left = `${(100 * (startMs - firstMs)) / spanMs}%`;
+    element.style.width = `${(100 * (endMs - startMs)) / spanMs}%`;
+    return element;
+  }
+
+  let atMs = 0;
+  const rows = Object.entries(stepsMs).map(([step, addedMs]) => {
+    const spans = work.filter((span) => span.step === step);
+    const ran = spans.map((span) => `from ${milliseconds(span.start_ms)} to ${milliseconds(span.end_ms)}`).join(" and ");
+    const lane = html(
+      "td",
+      { class: "lane", title: ran && `Ran ${ran}` },
+      ...spans.map((span) => bar("ran", span.start_ms, span.end_ms)),
+      ...(addedMs > 0 ? [bar("added", atMs, atMs + addedMs)] : []),
+      html("span", { class: "unseen" }, ran),
+    );
+    atMs += addedMs;
+    const broke = over.includes(step);
+    const name = html("th", { scope: "row" }, STEP_NAMES[step] ?? step);
+    return html("tr", broke ? { class: "over" } : {}, name, lane, html("td", {}, (broke ? "over limit, " : "") + milliseconds(addedMs)));
+  });
+
+  const verdict = over.includes("total") ? [html("span", { class: "over" }, ", over the limit")] : [];
+  const headings = ["Step", "Ran", "Added to the wait"].map((name) => html("th", { scope: "col" }, name));
+  const key = (kind, meaning) => html("span", {}, html("i", { class: kind }), meaning);
+  return html(
+    "div",
+    { class: "waterfall" },
+    html(
+      "table",
+      {},
+      html("caption", {}, html("b", {}, milliseconds(totalMs)), " from your last word to its first", ...verdict),
+      html("thead", { class: "unseen" }, html("tr", {}, ...headings)),
+      html("tbody", {}, ...rows),
+    ),
+    html("p", { "aria-hidden": true }, key("added", "you waited"), key("ran", "overlapped work")),
+  );
+}
