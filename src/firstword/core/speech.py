@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from firstword.core.licences import UNKNOWN
 from firstword.core.load import Load, StreamReport
 
 Samples = NDArray[np.float32]
@@ -45,6 +46,8 @@ class SpeechOptions:
     """The call that this reply belongs to. A call holds its share of the machine between replies."""
     refusable: bool = False
     """Raise BusyError, and do not wait, if there is no room within the first-sound limit."""
+    from_char: int = 0
+    """Speak only what ends after this place in the text. What comes before is still read, for markup and context."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +80,16 @@ class Audio:
 class VoiceInfo:
     name: str
     model: str
-    """"kokoro" or "piper"."""
+    """"kokoro", "piper", "xtts" or "bark"."""
     language: str
     installed: bool
     """Usable without a download."""
+    licence: str = UNKNOWN
+    model_licence: str = UNKNOWN
+    needs_acceptance: bool = False
+    """Its licence is non-commercial, and the operator has not accepted it."""
+    added: bool = False
+    """It is in the library of added voices."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,16 @@ import hashlib
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from firstword.models.kokoro._native import Model, Phrase, Projection
 from firstword.models.kokoro.features import Floats, feature_groups
+
+if TYPE_CHECKING:
+    from firstword.models.kokoro._native import Model, Phrase
+    from firstword.models.kokoro.calibration import Calibration
 
 FIT_PATH = Path(__file__).with_name("statistics.npz")
 
@@ -65,7 +69,9 @@ def novelty(features: Floats, components: Floats) -> Floats:
 
 
 class Predictor:
-    def __init__(self, model: Model, fit: Fit) -> None:
+    def __init__(self, model: "Model", fit: Fit) -> None:
+        from firstword.models.kokoro._native import Projection
+
         self._voices = frozenset(fit.voices.tolist())
         self._centre, self._scale, self._usual = fit.centre, fit.scale, fit.usual
         self._novelty_limit = float(fit.novelty_limit)
@@ -76,10 +82,16 @@ class Predictor:
     def knows(self, table: Floats) -> bool:
         return fingerprint(table) in self._voices
 
-    def __call__(self, phrase: Phrase) -> Floats | None:
+    def __call__(self, phrase: "Phrase", calibration: "Calibration | None" = None) -> Floats | None:
         """None for a phrase unlike any that was fitted, such as a lone consonant."""
-        features = (np.concatenate(feature_groups(phrase)) - self._centre) * self._scale
+        measured = np.concatenate(feature_groups(phrase))
+        features = (measured - self._centre) * self._scale
         components = self._project(features)
-        if novelty(features, components) > self._novelty_limit:
+        usual = self._usual
+        if calibration:
+            if (correction := calibration.correction(measured)) is None:
+                return None
+            usual = usual + correction
+        elif novelty(features, components) > self._novelty_limit:
             return None
-        return self._usual + self._decode(self._encode(expanded(features, components)))
+        return usual + self._decode(self._encode(expanded(features, components)))

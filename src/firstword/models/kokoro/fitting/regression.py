@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstword.models.kokoro.features import Floats
 from firstword.models.kokoro.statistics import Fit, expanded, novelty
@@ -36,10 +37,7 @@ def fit(groups: Sequence[Floats], statistics: Floats, voices: Sequence[str]) -> 
     inputs = expanded(features, components).astype(float)
     inputs_mean = inputs.mean(axis=0)
     inputs -= inputs_mean
-    average, units = (
-        statistics.mean(axis=0),
-        error_units(statistics) / np.repeat(_SENSITIVITY, 2 * np.array(_SEQUENCE_WIDTHS)),
-    )
+    average, units = statistics.mean(axis=0), heard_units(statistics)
 
     # In coordinates where the ridge problem is the identity, the best low rank is a plain singular value decomposition.
     whiten = np.linalg.inv(np.linalg.cholesky(inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]))).T
@@ -77,6 +75,11 @@ def predict(fit: Fit, groups: Sequence[Floats]) -> Floats:
 
 def _leading_axes(symmetric: Floats, count: int) -> Floats:
     return np.linalg.eigh(symmetric)[1][:, ::-1][:, :count].astype(np.float32)
+
+
+def heard_units(statistics: Floats) -> NDArray[np.floating]:
+    """In these, errors of one size are about equally loud."""
+    return error_units(statistics) / np.repeat(_SENSITIVITY, 2 * np.array(_SEQUENCE_WIDTHS))
 
 
 def error_units(statistics: Floats) -> Floats:
