@@ -11,8 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from firstword.agent.endpointer import FRAME_S, MAX_TURN_S, Endpointer, Sign
-from firstword.agent.tape import Frame, Tape
+from firstword.agent.endpointer import MAX_TURN_S, Endpointer, Sign
+from firstword.agent.tape import FRAME_S, Frame, Tape
 from firstword.agent.timing import TurnTiming
 from firstword.agent.voicing import Voicing
 from firstword.core.call import CommandError
@@ -113,14 +113,12 @@ class Ear:
         for sign in endpointer.step(probability, turns):
             self._follow(sign, turns)
         if (turn := self.turn) is None:
-            # The frames just before an onset already hold its first sound.
-            if len(tape.frames) > 3:
-                self._voicing.learn_noise(tape.frames[-4].samples)
-            tape.keep(max(4, math.ceil(turns.prefix_s / FRAME_S)))
+            self._voicing.add_quiet(frame.samples)
+            tape.keep(math.ceil(turns.prefix_s / FRAME_S))
         elif not (turn.announced or endpointer.silent_frames):
-            endpointer.vowel_frames += self._voicing.is_vowel(frame.samples)
+            self._voicing.add_sound(frame.samples)
             if endpointer.is_sound:
-                self._watcher.sounding(turn, is_talk=endpointer.is_talk)
+                self._watcher.sounding(turn, is_talk=self._voicing.is_talk)
 
     def _follow(self, sign: Sign, turns: TurnDetection) -> None:
         tape, endpointer = self._tape, self._endpointer

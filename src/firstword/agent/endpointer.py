@@ -3,21 +3,16 @@
 import math
 from enum import Enum, auto
 
-from firstword.agent.voicing import FRAME
+from firstword.agent.tape import FRAME_S
 from firstword.core.conversation import TurnDetection
-from firstword.core.recognition import HEARING_RATE_HZ
 
-FRAME_S = FRAME / HEARING_RATE_HZ
 MAX_TURN_S = 120.0
 """A turn that is still going is ended here, and another begins."""
 
-_PAUSE_FRAMES = 3
-"""With the detector's own lag, this is longer than the closure of a stop consonant."""
+_PAUSE_FRAMES = 4
+"""Longer than the closure of a stop consonant."""
 _HYSTERESIS = 0.15
-_LEAST_FRAMES = 3
-_TALKING_FRAMES, _TALKING_VOWELS = 5, 3
-_LONG_FRAMES = 25
-"""Nobody coughs or agrees for this long."""
+_LEAST_FRAMES = 2
 
 
 class Sign(Enum):
@@ -29,19 +24,13 @@ class Sign(Enum):
 
 class Endpointer:
     def __init__(self) -> None:
-        self.frames = self.silent_frames = self._speech_frames = self.vowel_frames = 0
+        self.frames = self.silent_frames = self._speech_frames = 0
         self._paused = False
 
     @property
     def is_sound(self) -> bool:
         """It has lasted too long to be a click."""
         return self._speech_frames >= _LEAST_FRAMES
-
-    @property
-    def is_talk(self) -> bool:
-        """It is more than a cough or a "mm", and so is worth stopping a reply for."""
-        has_vowel = self.vowel_frames >= _TALKING_VOWELS
-        return self._speech_frames >= (_TALKING_FRAMES if has_vowel else _LONG_FRAMES)
 
     def step(self, probability: float, turns: TurnDetection) -> list[Sign]:
         """PAUSE always comes before END."""
@@ -51,7 +40,7 @@ class Endpointer:
             return []
         signs = []
         if not self.frames:
-            self._speech_frames = self.vowel_frames = 0
+            self._speech_frames = 0
             self._paused = False
             signs.append(Sign.ONSET)
         self.frames += 1

@@ -186,6 +186,7 @@ class Reply:
     def _end(self, ending: call.ReplyEnded) -> None:
         if self._stream:
             self._stream.cancel()
+            ending = replace(ending, report=self._stream.report)
         if not self._is_over:
             self._emit(ending)
             self._is_over = True

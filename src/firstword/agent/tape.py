@@ -8,9 +8,12 @@ from itertools import islice
 import numpy as np
 
 from firstword.agent.timing import TurnTiming
-from firstword.agent.voicing import FRAME
 from firstword.core.recognition import HEARING_RATE_HZ
 from firstword.core.speech import Samples
+
+FRAME = 512
+"""The samples that the voice detector takes at once."""
+FRAME_S = FRAME / HEARING_RATE_HZ
 
 _BLOCK = 128
 _LAG_FRAMES, _LEVEL_FRAMES = 6, 30

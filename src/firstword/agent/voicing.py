@@ -3,13 +3,16 @@
 A cough has no steady pitch, and a hum has next to nothing above its nasal resonance.
 """
 
+from collections import deque
+from itertools import takewhile
+
 import numpy as np
 from numpy.typing import NDArray
 
+from firstword.agent.tape import FRAME
 from firstword.core.recognition import HEARING_RATE_HZ
 from firstword.core.speech import Samples
 
-FRAME = 512
 _POINTS = 2 * FRAME
 _WINDOW = np.hanning(FRAME).astype(np.float32)
 _WINDOW_CORRELATION = np.fft.irfft(np.abs(np.fft.rfft(_WINDOW, _POINTS)) ** 2)
@@ -18,19 +21,43 @@ _HZ = np.fft.rfftfreq(_POINTS, 1 / HEARING_RATE_HZ)
 _LOW, _HIGH = (_HZ >= 200) & (_HZ < 550), (_HZ >= 550) & (_HZ < 3400)
 _PITCH_LAGS = slice(HEARING_RATE_HZ // 450, HEARING_RATE_HZ // 70)
 _LEAST_PERIODICITY = 0.5
-_LEAST_HIGH_SHARE = 0.03
+_LEAST_HIGH_SHARE = 0.02
 _NOISE_MARGIN, _NOISE_MEMORY = 2.0, 0.9
+_LOOK_BACK_FRAMES, _STANDS_OUT, _QUIETEST = 8, 4.0, 0.3
+_TALKING_FRAMES, _TALKING_VOWELS = 6, 2
+_LONG_FRAMES = 25
+"""Nobody coughs or hums for this long."""
 
 
 class Voicing:
+    """Follows one caller's sounds, and the noise between them."""
+
     def __init__(self) -> None:
         self._noise = np.zeros(len(_HZ))
+        self._recent: deque[NDArray[np.float64]] = deque()
+        self._frames = self._vowels = 0
 
-    def learn_noise(self, frame: Samples) -> None:
-        self._noise += (1 - _NOISE_MEMORY) * (_power(frame) - self._noise)
+    @property
+    def is_talk(self) -> bool:
+        """The sound is worth stopping a reply for."""
+        return self._frames >= (_TALKING_FRAMES if self._vowels >= _TALKING_VOWELS else _LONG_FRAMES)
 
-    def is_vowel(self, frame: Samples) -> bool:
-        power = np.maximum(_power(frame) - _NOISE_MARGIN * self._noise, 0) * (_HZ < 3400)
+    def add_quiet(self, frame: Samples) -> None:
+        self._frames = self._vowels = 0
+        self._recent.append(_power(frame))
+        if len(self._recent) > _LOOK_BACK_FRAMES:
+            self._noise += (1 - _NOISE_MEMORY) * (self._recent.popleft() - self._noise)
+
+    def add_sound(self, frame: Samples) -> None:
+        # The voice detector is late on a first consonant, so the frames that stood out before it count too.
+        floor = max(_QUIETEST, _STANDS_OUT * self._noise.sum())
+        for power in (_power(frame), *takewhile(lambda earlier: earlier.sum() > floor, reversed(self._recent))):
+            self._frames += 1
+            self._vowels += self._is_vowel(power)
+        self._recent.clear()
+
+    def _is_vowel(self, power: NDArray[np.float64]) -> bool:
+        power = np.maximum(power - _NOISE_MARGIN * self._noise, 0) * (_HZ < 3400)
         high = power[_HIGH].sum() - self._noise[_HIGH].sum() / 2
         if high <= _LEAST_HIGH_SHARE * power[_LOW].sum():
             return False

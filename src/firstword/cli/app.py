@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from firstword.cli.bench import bench
+from firstword.cli.cluster import cluster
 from firstword.cli.doctor import doctor
 from firstword.cli.pull import pull
 from firstword.cli.say import say
 from firstword.cli.serve import serve
+from firstword.cli.token import token
 from firstword.cli.version import version
 from firstword.cli.voices import voices
 
@@ -23,7 +25,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    for command in (serve, say, voices, pull, doctor, bench):
+    for command in (serve, say, voices, pull, doctor, token, bench, cluster):
         app.command(epilog=_VARIABLES)(command)
     return app
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from firstword.core.budget import Budget
 from firstword.core.conversation import CallOptions, Item, ReplyOptions, ToolCall
 from firstword.core.errors import FirstwordError
+from firstword.core.load import StreamReport
 from firstword.core.recognition import Transcriber
 from firstword.core.speech import Audio, Samples
 
@@ -197,6 +198,8 @@ class ReplyEnded:
     """What failed, in words that are safe to show to the caller."""
     input_tokens: int = 0
     output_tokens: int = 0
+    report: StreamReport | None = None
+    """Of its speech."""
 
 
 @dataclass(frozen=True, kw_only=True)

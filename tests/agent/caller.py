@@ -1,0 +1,71 @@
+"""A caller who drives a Call, and keeps what it answers."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+
+import numpy as np
+
+from firstword.core import call
+from firstword.core.conversation import CallOptions
+
+PATIENCE_S = 90
+
+
+class Caller:
+    def __init__(self, line):
+        self.line, self.events = line, []
+        self._news = asyncio.Event()
+
+    async def read(self):
+        async for event in self.line:
+            self.events.append(event)
+            self._news.set()
+
+    async def play(self, *sounds):
+        """In pieces of 20 ms, as fast as they are taken."""
+        samples = np.concatenate(sounds)
+        for at in range(0, len(samples), 320):
+            await self.line.send(call.Hear(samples=samples[at : at + 320]))
+        await asyncio.sleep(0)
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    async def until(self, kind, count=1):
+        async with asyncio.timeout(PATIENCE_S):
+            while len(self.of(kind)) < count:
+                self._news.clear()
+                await self._news.wait()
+        return self.of(kind)[count - 1]
+
+    def text_of(self, reply_id):
+        return "".join(event.text for event in self.of(call.ReplyText) if event.reply_id == reply_id)
+
+    def words_of(self, reply_id):
+        return [word for event in self.of(call.ReplyAudio) if event.reply_id == reply_id for word in event.audio.words]
+
+    @property
+    def kinds(self):
+        return [type(event) for event in self.events]
+
+
+@asynccontextmanager
+async def calling(agent, options=None, history=()):
+    caller = Caller(await agent.call(options or CallOptions(), history, refusable=False))
+    reading = asyncio.create_task(caller.read())
+    try:
+        yield caller
+    finally:
+        caller.line.close()
+        await reading
+
+
+async def eventually(condition):
+    async with asyncio.timeout(PATIENCE_S):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def plain(text):
+    return " ".join(re.findall(r"[a-z']+", text.lower()))

@@ -1,0 +1,69 @@
+import pytest
+
+from firstword.core.errors import BusyError
+from firstword.engine.scheduling.errands import Errand, ErrandQueue
+from tests.engine.scheduling.simulation import Simulation
+
+
+def errand(cores=2, urgent=True, size=1.0):
+    return Errand(kind="recognition", size=size, cores=cores, urgent=urgent)
+
+
+def test_errands_go_in_order_of_urgency_and_never_hold_more_cores_than_there_are():
+    queue = ErrandQueue(2)
+    errands = running, file, wide, narrow = errand(1), errand(1, urgent=False), errand(8), errand(1)
+    for each in errands:
+        queue.add(each, 0)
+    assert queue.start(0, lambda _: True) == [running]
+    queue.finish(running, 0.1)
+    assert queue.start(0.1, lambda _: True) == [wide]
+    queue.finish(wide, 0.2)
+    assert queue.start(0.2, lambda _: True) == [narrow, file]
+
+
+def test_an_errand_that_finds_no_room_starts_in_the_end():
+    queue = ErrandQueue(2)
+    queue.add(waiting := errand(), 0)
+    assert queue.start(0.5, lambda _: False) == []
+    assert queue.start(queue.due_times_s()[0], lambda _: False) == [waiting]
+
+
+@pytest.mark.parametrize(("scheduled", "has_gaps"), [(True, False), (False, True)])
+def test_recognition_leaves_listeners_no_gap(monkeypatch, scheduled, has_gaps):
+    """Errands of 0.4 s come all the time. Begun as they come, and left the cores, they would starve new replies."""
+    simulation = Simulation()
+    scheduler = simulation.scheduler
+    if not scheduled:
+        monkeypatch.setattr(
+            scheduler, "start_errands", lambda: scheduler.errands.start(simulation.now_s, lambda _: True)
+        )
+    monkeypatch.setattr(
+        simulation, "_speed", lambda claim: claim.cores / 2 * (0.01 if scheduler.errands.held_cores else 1)
+    )
+    listeners = [simulation.ask(1 + 1.3 * n, [2.0, 4.0]) for n in range(10)]
+    done = 0
+    while simulation.now_s < 22:
+        scheduler.errands.add(current := errand(), simulation.now_s)
+        while not scheduler.start_errands():
+            simulation.run(0.01)
+        scheduler.deal_cores()
+        simulation.run(0.4)
+        scheduler.errands.finish(current, simulation.now_s)
+        scheduler.deal_cores()
+        simulation.run(0.06)
+        done += 1
+    simulation.run()
+    assert done > 30
+    assert any(listener.gap_s > 1e-6 for listener in listeners) == has_gaps
+
+
+def test_a_conversation_keeps_its_share_while_silent_and_its_listening_counts():
+    def room(listening_cost):
+        simulation = Simulation()
+        with pytest.raises(BusyError):
+            for number in range(1000):
+                simulation.scheduler.hold_call(number, listening_cost=listening_cost, refusable=True)
+        assert simulation.run(600).scheduler.load().calls == number
+        return number
+
+    assert room(0.0) > 2 * room(0.15) > 0
