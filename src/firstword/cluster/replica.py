@@ -1,0 +1,167 @@
+"""One replica: the application that `serve` runs, with Ray's hooks around it."""
+
+import asyncio
+import logging
+import tempfile
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from prometheus_client import Metric
+from ray import serve
+from ray.serve.handle import DeploymentHandle
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from firstword.cluster import scaling
+from firstword.cluster.exchange import Exchange
+from firstword.cluster.library import SharedLibrary
+from firstword.cluster.notes import KEY
+from firstword.cluster.peers import Peers, peer_routes
+from firstword.cluster.proxy import VARIABLES
+from firstword.cluster.retirement import on_retirement
+from firstword.cluster.seclusion import bind_replica_to_node
+from firstword.cluster.vitals import Vitals
+from firstword.core.errors import FirstwordError
+from firstword.core.keys import Keyring
+from firstword.core.keys_file import load_keyring
+from firstword.core.settings import Settings
+from firstword.core.speech import SpeechOptions
+
+logger = logging.getLogger(__name__)
+
+MAX_TRIES = 4
+LAST_CALL_S = 20.0
+"""For this last part of a drain, or half of a short one, calls are closed between replies so that none is cut in one."""
+_POLL_S = 0.1
+
+
+class Replica:
+    """Ray sends it nothing until the constructor has returned, and so until it is warm."""
+
+    async def __init__(  # type: ignore[misc]
+        self, given: dict[str, Any], keyring: Keyring | None, target_load: float, keeper: DeploymentHandle
+    ) -> None:
+        """What is not `given` comes from this node's variables, as do the keys if there is no `keyring`."""
+        _log_to_stderr()
+        bind_replica_to_node()
+        self._id = serve.get_replica_context().replica_id.unique_id
+        self._target_load, self._peers = target_load, Peers()
+        self._requests, self._warned = 0, False
+        self._copies = tempfile.TemporaryDirectory(prefix="firstword-voices-")
+        self._settings = Settings(**given | {"data_dir": Path(self._copies.name)})
+        try:
+            await asyncio.to_thread(self._load, keyring, keeper, asyncio.get_running_loop())
+        except FirstwordError as error:
+            # Ray pickles it, which the subclasses' keyword arguments do not survive.
+            raise FirstwordError(str(error)) from None
+        self._following = asyncio.create_task(self._library.follow())
+        drain_s = self._settings.drain_s
+        last_call = threading.Timer(drain_s - min(LAST_CALL_S, drain_s / 2), self._site.draining.set)
+        last_call.daemon = True
+        on_retirement(last_call.start)
+
+    def _load(self, keyring: Keyring | None, keeper: DeploymentHandle, loop: asyncio.AbstractEventLoop) -> None:
+        # Here, so that Ray's controller and the command, which import this module, load no inference runtime.
+        from firstword.agent.agent import Agent
+        from firstword.engine.engine import Engine
+        from firstword.hosting.app import create_app
+        from firstword.server.site import local_site
+
+        settings, keyring = self._settings, keyring or load_keyring(self._settings)
+        self._engine = engine = Engine(settings)
+        engine.library = self._library = SharedLibrary(
+            engine.library,
+            keeper,
+            lambda: asyncio.run_coroutine_threadsafe(self._peers.ask("copy_voices"), loop).result(),
+        )
+        self._library.copy()
+        self._agent = Agent(engine, settings)
+        engine.warm()
+        self._agent.warm()
+        site = local_site(engine, self._agent, settings)
+        self._site = replace(site, routes=lambda gate: [*peer_routes(gate, self._peers), *site.routes(gate)])
+        self._vitals = Vitals(engine.load)
+        warmed: Future[None] = Future()
+        warmed.set_result(None)
+        self._app = create_app(self._site, settings, keyring, self._vitals, warmed, site.draining)
+        self._library.copy()
+
+    def __serve_build_asgi_app__(self) -> ASGIApp:
+        return self._serve
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, partial(self._after_calls, receive), send)
+            return
+        if KEY not in scope and not self._warned:
+            self._warned = True
+            logger.warning(
+                "Warning: no refusal is passed on and no slow caller is held back, as Ray's proxy started without %s.",
+                " ".join(f"{name}={value}" for name, value in VARIABLES.items()),
+            )
+        others = min(serve.get_replica_context().world_size, MAX_TRIES) - 1 - len(scope.get(KEY, ()))
+        pass_as = self._id if others > 0 else None
+        self._requests += 1
+        try:
+            exchange = Exchange(scope, send, stall_timeout_s=self._settings.stall_timeout_s, pass_as=pass_as)
+            await exchange.run(self._app, receive)
+        finally:
+            self._requests -= 1
+
+    async def _after_calls(self, receive: Receive) -> Message:
+        """Ray shuts the application down once its requests have ended, but a call over WebRTC is not a request."""
+        message = await receive()
+        while self._app.open_calls:
+            await asyncio.sleep(_POLL_S)
+        return message
+
+    async def check_health(self) -> None:
+        """Speak, unless a caller has just shown that it can. Ray counts an error or a long wait against the replica."""
+        spoke, self._vitals.spoke = self._vitals.spoke, False
+        if not spoke:
+            stream = await asyncio.to_thread(self._engine.speak, "1", SpeechOptions(refusable=False))
+            try:
+                await anext(aiter(stream))
+            finally:
+                stream.cancel()
+
+    async def record_routing_stats(self) -> dict[str, float]:
+        # Rounded, since each change is sent to every proxy.
+        return {"headroom": round(self._engine.load().headroom, 1)}
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        refused, self._vitals.refused = self._vitals.refused, False
+        wanted = scaling.replicas_wanted(self._engine.load(), refused=refused, target_load=self._target_load)
+        return {scaling.STAT: wanted}
+
+    async def metrics(self) -> tuple[str, list[Metric]]:
+        return self._id, list(self._vitals.registry.collect())
+
+    async def end_session(self, session: str) -> None:
+        self._engine.end_session(session)
+
+    async def copy_voices(self) -> None:
+        await asyncio.to_thread(self._library.copy)
+
+    async def drain(self) -> None:
+        """Refuse new requests, as `serve` does after a signal, and return when the others have ended."""
+        self._site.draining.set()
+        while self._requests or self._app.open_calls:
+            await asyncio.sleep(_POLL_S)
+
+    async def __del__(self) -> None:
+        if hasattr(self, "_following"):
+            self._following.cancel()
+            self._agent.close()
+            self._engine.close()
+        self._copies.cleanup()
+
+
+def _log_to_stderr() -> None:
+    own = logging.getLogger("firstword")
+    own.setLevel(logging.INFO)
+    own.addHandler(logging.StreamHandler())
+    own.propagate = False
