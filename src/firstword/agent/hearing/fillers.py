@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 # Whisper writes what is not speech as [cough], (sighs), *laughs* or a run of notes.
-_ASIDE = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|【[^【】]*】|♪[^♪]*♪")
+ASIDE = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|【[^【】]*】|♪[^♪]*♪")
 # A sound may be drawn out, so each is written with no letter twice in a row. Words with a meaning of their own, such
 # as "yeah", "okay" and the "uh-uh" that means no, are left out: to stop for one costs less than to talk over it.
 _SOUNDS = {
@@ -24,7 +24,7 @@ _REFUSAL = re.compile(r"\b(?:uh-uh|mm-mm|uh-oh)\b")
 
 def is_filler(text: str) -> bool:
     """True for "Mm-hmm.", "Euh…" and "[coughs]", and for text with no words at all. False for "No." and "Wait"."""
-    spoken = _ASIDE.sub(" ", unicodedata.normalize("NFKC", text).casefold())
+    spoken = ASIDE.sub(" ", unicodedata.normalize("NFKC", text).casefold())
     # Not \w, which would cut Hindi and Thai words at their vowel signs.
     words = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in spoken).split()
     sounds = (_REPEATS.sub(r"\1", word) for word in words)

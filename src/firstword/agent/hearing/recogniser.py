@@ -1,0 +1,191 @@
+"""Speech to text: a caller's turn at once, and recordings a piece at a time when the cores can be spared."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from firstword.agent.hearing.conversion import ready_folder
+from firstword.agent.hearing.inventions import is_invented
+from firstword.agent.hearing.pieces import FAINT, pieces, spoken_spans
+from firstword.agent.hearing.segments import sentence_segments, whole_segment
+from firstword.agent.hearing.vad import FRAME_S, FRAME_SAMPLES, Vad
+from firstword.agent.hearing.whisper import WINDOW_S, Turn, Whisper
+from firstword.core.cores import usable_cores
+from firstword.core.errands import Errands, Unscheduled
+from firstword.core.errors import BusyError, InvalidRequestError, ModelError
+from firstword.core.recognition import (
+    HEARING_RATE_HZ,
+    LANGUAGE_NAMES,
+    MAX_RECORDING_S,
+    RecognitionOptions,
+    Segment,
+    Transcript,
+    language_code,
+)
+from firstword.core.settings import Settings
+from firstword.core.speech import Samples
+from firstword.models import device
+
+MAX_RECORDINGS = 32
+MAX_QUEUED_S = 2 * MAX_RECORDING_S
+_MOST_THREADS = 4
+"""Decoding reads every weight for each token, so more cores are better spent on another caller."""
+_TURN_PIECE_S = WINDOW_S - 2
+_RECORDING_PIECE_S = 12
+"""Work on a piece cannot be paused, so a caller may have to wait for it."""
+_VAD_BLOCK_FRAMES = 1000
+_LEAST_PEAK, _MOST_GAIN = 0.25, 50
+
+
+@dataclass
+class _Hearing:
+    """One transcript in the making."""
+
+    samples: Samples
+    options: RecognitionOptions
+    language: str | None
+    cancelled: threading.Event
+    live: bool
+    last_language: str
+    segments: list[Segment] = field(default_factory=list)
+
+    def transcript(self) -> Transcript:
+        return Transcript(
+            text="".join(segment.text for segment in self.segments).strip(),
+            language=self.last_language,
+            duration_s=len(self.samples) / HEARING_RATE_HZ,
+            segments=tuple(self.segments),
+        )
+
+
+class Recogniser:
+    def __init__(self, settings: Settings, errands: Errands) -> None:
+        self._settings, self._errands = settings, errands
+        cores = settings.threads or usable_cores()
+        self._threads = min(cores, _MOST_THREADS)
+        self._replicas = cores // self._threads
+        self._vad = Vad()
+        self._loading = threading.Lock()
+        self._whisper: Whisper | None = None
+        self._recordings = ThreadPoolExecutor(self._replicas, "firstword-transcribe")
+        self._queued_s: list[float] = []
+
+    def warm(self) -> None:
+        """Raises ModelError."""
+        whisper = self._model()
+        try:
+            self.check(RecognitionOptions())
+        except InvalidRequestError as error:
+            raise ModelError(f"cannot use --recognition-language: {error}") from error
+        turn = partial(Unscheduled().errand, cores=self._threads)
+        whisper.decode(np.zeros(HEARING_RATE_HZ, np.float32), turn, language="en", likely="en", prompt="")
+
+    def check(self, options: RecognitionOptions) -> None:
+        """Quick. Raises InvalidRequestError for a language that the model does not know."""
+        self._language(options)
+
+    def transcribe_turn(self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event) -> Transcript:
+        """Blocks. Once `cancelled` is set it starts no more work, and gives what it has."""
+        hearing = self._begin(samples, options, cancelled, live=True)
+        with suppress(CancelledError):
+            for _ in self._steps(hearing):
+                pass
+        return hearing.transcript()
+
+    async def transcribe(
+        self, samples: Samples, options: RecognitionOptions, heard: Callable[[Segment], None] | None = None
+    ) -> Transcript:
+        """Recordings take turns by the piece, so a short one does not wait for the end of a long one."""
+        duration_s = len(samples) / HEARING_RATE_HZ
+        if len(self._queued_s) >= MAX_RECORDINGS or sum(self._queued_s) + duration_s > MAX_QUEUED_S:
+            raise BusyError("Too much audio is waiting to be transcribed.", reason="transcriptions", retry_after_s=5)
+        hearing = self._begin(samples, options, threading.Event(), live=False)
+        steps, loop = self._steps(hearing), asyncio.get_running_loop()
+        self._queued_s.append(duration_s)
+        try:
+            while (segments := await loop.run_in_executor(self._recordings, partial(next, steps, None))) is not None:
+                for segment in segments:
+                    if heard:
+                        heard(segment)
+        finally:
+            hearing.cancelled.set()
+            self._queued_s.remove(duration_s)
+        return hearing.transcript()
+
+    def _model(self) -> Whisper:
+        with self._loading:
+            if self._whisper is None:
+                where = device.choose(self._settings.device, "ctranslate2")
+                self._whisper = Whisper(
+                    ready_folder(self._settings.whisper, self._settings),
+                    where,
+                    threads=self._threads,
+                    replicas=self._replicas,
+                    compute_type="int8" if where == "cpu" else "auto",
+                )
+                if where == "cuda":
+                    self._errands = Unscheduled()
+            return self._whisper
+
+    def _language(self, options: RecognitionOptions) -> str | None:
+        code = language_code(options.language or self._settings.recognition_language)
+        if code and self._whisper and code not in self._whisper.languages:
+            message = f"The recogniser {self._settings.whisper} does not know {LANGUAGE_NAMES[code].title()}."
+            raise InvalidRequestError(message, param="language")
+        return code
+
+    def _begin(
+        self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event, *, live: bool
+    ) -> _Hearing:
+        language = self._language(options)
+        expected = language or language_code(options.likely_language) or "en"
+        return _Hearing(samples, options, language, cancelled, live, expected)
+
+    def _steps(self, hearing: _Hearing) -> Iterator[list[Segment]]:
+        """Does a little of the work at each step, and yields the segments that it added."""
+        whisper, listener = self._model(), self._vad.listener()
+        samples, blocks = hearing.samples, [np.zeros(0, np.float32)]
+        frames = samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+        for first in range(0, len(frames), _VAD_BLOCK_FRAMES):
+            block = frames[first : first + _VAD_BLOCK_FRAMES]
+            # The VAD misses a quiet recording that Whisper can read.
+            gain = np.clip(_LEAST_PEAK / (np.abs(block).max() + 1e-9), 1, _MOST_GAIN)
+            blocks.append(listener(block * gain))
+            yield []
+        speech = np.concatenate(blocks)
+        for span in [range(len(speech))] if hearing.live else spoken_spans(speech):
+            for piece in pieces(span, speech, _TURN_PIECE_S if hearing.live else _RECORDING_PIECE_S):
+                segments = self._hear(whisper, hearing, piece, speech[piece.start : piece.stop])
+                hearing.segments += segments
+                yield segments
+
+    def _hear(self, whisper: Whisper, hearing: _Hearing, piece: range, speech: Samples) -> list[Segment]:
+        if (voice_probability := float(speech.max(initial=0))) < FAINT:
+            return []
+        turn: Turn = partial(self._turn, hearing)
+        decoding = whisper.decode(
+            hearing.samples[piece.start * FRAME_SAMPLES : piece.stop * FRAME_SAMPLES],
+            turn,
+            language=hearing.language,
+            likely=hearing.last_language,
+            prompt=hearing.options.prompt or "",
+        )
+        if is_invented(decoding, voice_probability):
+            return []
+        hearing.last_language = decoding.language
+        if hearing.options.word_times:
+            return sentence_segments(decoding, whisper.align(decoding, turn), speech, piece.start * FRAME_S)
+        return [whole_segment(decoding, piece.start * FRAME_S, piece.stop * FRAME_S)]
+
+    @contextmanager
+    def _turn(self, hearing: _Hearing, kind: str, size: float) -> Iterator[None]:
+        if hearing.cancelled.is_set():
+            raise CancelledError
+        with self._errands.errand(f"whisper {kind}", size, cores=self._threads, urgent=hearing.live):
+            yield

@@ -1,0 +1,86 @@
+"""A decoding of one piece as a transcript's segments: a sentence each where its words have been timed."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from firstword.agent.hearing.fillers import ASIDE
+from firstword.agent.hearing.pieces import FAINT
+from firstword.agent.hearing.vad import FRAME_S
+from firstword.agent.hearing.whisper import Decoding
+from firstword.core.recognition import HeardWord, Segment
+from firstword.core.speech import Samples
+
+_LOOP = re.compile(r"(.{2,200}?)\1{3,}.{0,200}$", re.DOTALL)
+_SENTENCE_END = re.compile(r"[.!?。！？।؟]\W*$")
+
+_Aligned = list[tuple[HeardWord, list[int]]]
+
+
+def whole_segment(decoding: Decoding, start_s: float, end_s: float) -> Segment:
+    text = decoding.text[: _good_chars(decoding)]
+    return _segment(decoding, re.sub(" +", " ", ASIDE.sub("", text)).rstrip(), start_s, end_s, decoding.tokens)
+
+
+def sentence_segments(decoding: Decoding, aligned: _Aligned, speech: Samples, offset_s: float) -> list[Segment]:
+    """`speech` has the piece's frames, and `offset_s` is where it starts."""
+    sentences: list[_Aligned] = [[]]
+    for word, tokens in _spoken(decoding, aligned):
+        if sentences[-1] and _SENTENCE_END.search(sentences[-1][-1][0].text) and not word.text[:1].isdigit():
+            sentences.append([])
+        sentences[-1].append((_tightened(word, speech, offset_s), tokens))
+    segments = []
+    for sentence in filter(None, sentences):
+        words = tuple(word for word, _ in sentence)
+        text, tokens = "".join(word.text for word in words), [token for _, group in sentence for token in group]
+        segments.append(replace(_segment(decoding, text, words[0].start_s, words[-1].end_s, tokens), words=words))
+    return segments
+
+
+def _segment(decoding: Decoding, text: str, start_s: float, end_s: float, tokens: list[int]) -> Segment:
+    return Segment(
+        text=text,
+        start_s=round(start_s, 3),
+        end_s=round(end_s, 3),
+        tokens=tuple(tokens),
+        mean_log_probability=decoding.mean_log_probability,
+        no_speech_probability=decoding.no_speech_probability,
+    )
+
+
+def _good_chars(decoding: Decoding) -> int:
+    """A loop usually starts after real words, and its first time round is real too."""
+    loop = _LOOP.search(decoding.text) if decoding.loops else None
+    return loop.end(1) if loop else len(decoding.text)
+
+
+def _spoken(decoding: Decoding, aligned: _Aligned) -> _Aligned:
+    """Without asides or a loop, and with punctuation joined to its word. A mark's own time is the pause after it."""
+    asides, good_chars = [aside.span() for aside in ASIDE.finditer(decoding.text)], _good_chars(decoding)
+    kept: _Aligned = []
+    for (word, tokens), end in zip(aligned, accumulate(len(word.text) for word, _ in aligned), strict=True):
+        if end - len(word.text) >= good_chars or any(first < end <= last for first, last in asides):
+            continue
+        if kept and _is_marks(word.text) and not word.text.startswith(" "):
+            kept[-1] = replace(kept[-1][0], text=kept[-1][0].text + word.text), kept[-1][1] + tokens
+        elif kept and _is_marks(kept[-1][0].text):
+            kept[-1] = replace(word, text=kept[-1][0].text + word.text), kept[-1][1] + tokens
+        else:
+            kept.append((word, tokens))
+    return kept
+
+
+def _is_marks(text: str) -> bool:
+    return all(unicodedata.category(char)[0] in "PZ" for char in text)
+
+
+def _tightened(word: HeardWord, speech: Samples, offset_s: float) -> HeardWord:
+    """The alignment gives every silence to some word."""
+    start_s, end_s = word.start_s, word.end_s
+    first = int(start_s / FRAME_S)
+    if len(voiced := first + np.flatnonzero(speech[first : int(end_s / FRAME_S)] >= FAINT)):
+        start_s, end_s = max(start_s, int(voiced[0]) * FRAME_S), min(end_s, int(voiced[-1] + 2) * FRAME_S)
+    return replace(word, start_s=round(offset_s + start_s, 3), end_s=round(offset_s + end_s, 3))
