@@ -20,6 +20,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -137,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
                 server.abandoned.set()
                 raise
 
-    do_GET = do_HEAD = do_POST = answer  # noqa: N815
+    do_GET = do_HEAD = do_POST = answer
 
     def begin(self, status, content_type, *framing):
         self.send_response(status)
@@ -190,7 +191,6 @@ def write_gguf(checkpoint, folder):
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(checkpoint.json("tokenizer_config.json")["chat_template"])
 
     names, q8 = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers), gguf.GGMLQuantizationType.Q8_0
     for name, tensor in checkpoint.tensors().items():
@@ -217,6 +217,8 @@ def llama_server(program, log_path, *flags):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [program, "-m", model, "--port", str(port), "-c", "4096", "-t", "1", "--temp", "0", "--jinja", *flags]
+    # SmolLM2's own template leaves tools out, and llama.cpp learns their syntax from the template.
+    command += ["--chat-template-file", Path(__file__).with_name("chat_template.jinja")]
     origin = f"http://127.0.0.1:{port}"
     with log_path.open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:

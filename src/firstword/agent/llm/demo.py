@@ -164,7 +164,7 @@ class DemoLlm:
         with self._errands.errand("llm prompt", unread + _PASS_TOKENS, cores=self._cores):
             if cancelled():
                 return
-            runner = threading.Thread(target=run, args=[self._keeps(prompt.fixed)], name="firstword-llm", daemon=True)
+            runner = threading.Thread(target=run, args=[self._keeps(prompt.fixed)], name="firstword-llm-reply")
             runner.start()
             step = steps.get()
         try:

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from firstword.agent.checkpoints import Checkpoint
 
-FORMAT = "ct2-int8-1"
+FORMAT = "ct2-int8-2"
 TOKENIZER = "tokenizer.json"
 
 
@@ -21,6 +21,16 @@ def convert_llama(checkpoint: Checkpoint, folder: Path, quantization: str = "int
 
     def weight(*names: str) -> NDArray[np.float32]:
         return np.concatenate([tensors[f"model.{name}.weight"] for name in names]).astype(np.float32)
+
+    # A few channels of the residual stream are far larger than the rest, which 8 bits then lose. RMS norms do not see
+    # a rotation, so one that spreads those channels leaves the model the same (QuaRot, arXiv:2404.00456).
+    width = config["hidden_size"]
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width))).Q.astype(np.float32)
+    ones = np.ones(width, np.float32)
+
+    def reading(norm: str, *names: str) -> NDArray[np.float32]:
+        """A matrix that reads the rotated stream, with the gain of the norm before it folded in."""
+        return (weight(*names) * weight(norm)) @ rotation
 
     spec = TransformerDecoderModelSpec.from_config(
         config["num_hidden_layers"],
@@ -35,17 +45,17 @@ def convert_llama(checkpoint: Checkpoint, folder: Path, quantization: str = "int
     )
     decoder = spec.decoder
     decoder.scale_embeddings = False
-    decoder.embeddings.weight = decoder.projection.weight = weight("embed_tokens")
-    decoder.layer_norm.gamma = weight("norm")
+    decoder.embeddings.weight = weight("embed_tokens") @ rotation
+    decoder.projection.weight = reading("norm", "embed_tokens")
+    decoder.layer_norm.gamma = ones
     for index, layer in enumerate(decoder.layer):
         at, attention, ffn = f"layers.{index}", layer.self_attention, layer.ffn
-        attention.layer_norm.gamma = weight(f"{at}.input_layernorm")
-        attention.linear[0].weight = weight(*(f"{at}.self_attn.{part}_proj" for part in "qkv"))
-        attention.linear[1].weight = weight(f"{at}.self_attn.o_proj")
-        ffn.layer_norm.gamma = weight(f"{at}.post_attention_layernorm")
-        ffn.linear_0.weight = weight(f"{at}.mlp.gate_proj")
-        ffn.linear_0_noact.weight = weight(f"{at}.mlp.up_proj")
-        ffn.linear_1.weight = weight(f"{at}.mlp.down_proj")
+        attention.layer_norm.gamma = ffn.layer_norm.gamma = ones
+        attention.linear[0].weight = reading(f"{at}.input_layernorm", *(f"{at}.self_attn.{x}_proj" for x in "qkv"))
+        attention.linear[1].weight = rotation.T @ weight(f"{at}.self_attn.o_proj")
+        ffn.linear_0.weight = reading(f"{at}.post_attention_layernorm", f"{at}.mlp.gate_proj")
+        ffn.linear_0_noact.weight = reading(f"{at}.post_attention_layernorm", f"{at}.mlp.up_proj")
+        ffn.linear_1.weight = rotation.T @ weight(f"{at}.mlp.down_proj")
 
     shutil.copyfile(checkpoint.file(TOKENIZER), folder / TOKENIZER)
     tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))

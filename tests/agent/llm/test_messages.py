@@ -1,0 +1,87 @@
+import json
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from firstword.agent.llm.messages import MAX_HISTORY_CHARS, OPENING, SILENCE, chat_messages
+from firstword.core.conversation import Message, ToolCall, ToolResult
+from firstword.core.speech import Word
+from tests.agent.llm.asking import assistant, user
+
+
+def call(call_id, arguments="{}"):
+    return ToolCall(id=call_id, call_id=call_id, name="f", arguments=arguments)
+
+
+def result(call_id, output="ok"):
+    return ToolResult(id=call_id + "r", call_id=call_id, output=output)
+
+
+def said(items, instructions=None):
+    return [(message["role"], message["content"]) for message in chat_messages(items, instructions)]
+
+
+def test_only_the_words_that_were_heard_are_sent():
+    words = (
+        Word(text="One", start=0, end=3, start_s=0, end_s=1, estimated=False),
+        Word(text="two", start=4, end=7, start_s=1, end_s=2, estimated=False),
+    )
+    assert said([user("Count."), assistant("One two.", words=words, heard_s=1.1), user("Stop.")])[1][1] == "One"
+    assert said([user("Count."), assistant("One two.", words=words, heard_s=0), user("Stop.")]) == [
+        ("user", "Count. Stop.")
+    ]
+
+
+def test_system_messages_are_gathered_at_the_start():
+    note = Message(id="n", role="system", text="She is called Mai.")
+    assert said([user("Hi."), note], "Be brief.") == [("system", "Be brief.\n\nShe is called Mai."), ("user", "Hi.")]
+
+
+def test_the_assistant_may_speak_first_and_twice():
+    assert said([]) == [("user", OPENING)]
+    assert said([assistant("Hello.")]) == [("user", OPENING), ("assistant", "Hello."), ("user", SILENCE)]
+
+
+def test_a_late_result_follows_its_call_and_orphans_are_dropped():
+    items = [user("Go."), assistant("Wait."), call("a"), call("b"), call("lost"), user("Well?")]
+    messages = chat_messages([*items, result("b", "B"), result("a", "A"), result("stray")], None)
+    assert [message["content"] for message in messages] == ["Go.", "Wait.", "A", "B", "…", "Well?"]
+    assert [each["id"] for each in messages[1]["tool_calls"]] == ["a", "b"]
+
+
+def test_calls_made_one_after_another_stay_apart():
+    roles = [role for role, _ in said([user("Go."), call("a"), result("a"), call("b"), result("b")])]
+    assert roles == ["user", "assistant", "tool", "assistant", "tool"]
+
+
+def test_a_long_history_loses_its_oldest_turns_and_seldom_moves_its_start():
+    items, starts = [], []
+    for turn in range(200):
+        items.append(user(f"{turn} " + "q" * 100))
+        messages = chat_messages(items, "Be brief.")
+        assert sum(len(message["content"]) for message in messages[1:]) <= MAX_HISTORY_CHARS
+        assert messages[-1]["content"] == items[-1].text
+        starts.append(messages[1]["content"])
+        items.append(assistant("a" * 100))
+    assert 3 < len(set(starts)) < 12
+    assert said([*items, user("x" * 50_000)]) == [("user", "x" * 50_000)]
+
+
+TEXTS, IDS = st.sampled_from(["", " ", "Hi.", "x" * 5000]), st.sampled_from("abc")
+ITEMS = st.one_of(
+    st.builds(Message, id=IDS, role=st.sampled_from(["system", "user", "assistant"]), text=TEXTS),
+    st.builds(call, IDS, st.sampled_from(["{}", '{"a": ', ""])),
+    st.builds(result, IDS, TEXTS),
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(ITEMS, max_size=14))
+def test_any_history_suits_a_strict_template(items):
+    messages = chat_messages(items, None)
+    shape = "".join("c" if "tool_calls" in message else message["role"][0] for message in messages)
+    assert re.fullmatch(r"s?(u(ct+)*a)*u(ct+)*", shape)
+    calls = [each for message in messages for each in message.get("tool_calls", ())]
+    assert [each["id"] for each in calls] == [each["tool_call_id"] for each in messages if each["role"] == "tool"]
+    assert all(json.loads(each["function"]["arguments"]) == {} for each in calls)
