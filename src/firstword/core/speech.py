@@ -75,6 +75,10 @@ class Audio:
     unread: tuple[str, ...] = ()
     """Pieces of the input that the voice cannot read, and that were left out."""
 
+    @property
+    def length_s(self) -> float:
+        return len(self.samples) / self.rate_hz
+
 
 @dataclass(frozen=True, kw_only=True)
 class VoiceInfo:

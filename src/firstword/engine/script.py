@@ -18,12 +18,14 @@ class Script:
     def __init__(self, catalogue: Catalogue, options: SpeechOptions, dictionary: Dictionary | None) -> None:
         self.own_voice = own_voice = catalogue.load(options.voice, options.language)
         self.reader = Reader(
-            lambda name: own_voice.language if name is None else catalogue.language_of(name), options.normalize
+            lambda name: own_voice.language if name is None else catalogue.language_of(name),
+            options.normalize,
+            options.from_char,
         )
         self.lines: deque[Line] = deque()
         self.speed = options.speed
         self.reading_s = 0.0
-        self._pushed_chars = self._read_chars = 0
+        self._pushed_chars, self._read_chars = 0, options.from_char
         self._catalogue = catalogue
         self._dictionary = dictionary
         self._phrase: Phrase | None = None
@@ -47,7 +49,7 @@ class Script:
     @property
     def pending_chars(self) -> int:
         """Text that is in no line yet."""
-        return self._pushed_chars - self._read_chars
+        return max(0, self._pushed_chars - self._read_chars)
 
     def push(self, text: str) -> None:
         self._pushed_chars += len(text)

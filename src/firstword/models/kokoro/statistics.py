@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FIT_PATH = Path(__file__).with_name("statistics.npz")
 
-_PAIR_WEIGHT = 0.2
+PAIR_WEIGHT = 0.2
 _pairs = cache(np.triu_indices)
 
 
@@ -59,7 +59,7 @@ def fingerprint(table: Floats) -> str:
 def expanded(features: Floats, components: Floats) -> Floats:
     """The features, then the product of each pair of components. Each voice responds to pitch in its own way."""
     first, second = _pairs(components.shape[-1])
-    return np.concatenate([features, _PAIR_WEIGHT * components[..., first] * components[..., second]], axis=-1)
+    return np.concatenate([features, PAIR_WEIGHT * components[..., first] * components[..., second]], axis=-1)
 
 
 def novelty(features: Floats, components: Floats) -> Floats:
