@@ -84,11 +84,15 @@ fetch_source() {
         git -C "$scratch/source" checkout --quiet FETCH_HEAD
         source=$scratch/source
     fi
-    cd "$source"
+    cd -- "$source"
 }
 
 # Each release has a folder of its own, named for what it is built from, and the running one is never touched.
 build_release() {
+    local extra
+    for extra in ${extras//,/ }; do
+        grep -q "^$extra = \[" pyproject.toml || fail "There is no extra named $extra."
+    done
     release=$home/$(
         {
             find pyproject.toml requirements.lock CMakeLists.txt src deploy/healthy.py -type f \
@@ -107,10 +111,6 @@ build_release() {
         "${pip[@]}" -c requirements.lock --group edge
         "${pip[@]}" --no-deps -C wheel.cmake=false .
     else
-        local extra
-        for extra in ${extras//,/ }; do
-            grep -q "^$extra = \[" pyproject.toml || fail "There is no extra named $extra."
-        done
         "${pip[@]}" -c requirements.lock ".${extras:+[$extras]}"
         "$release/bin/python" -c \
             'from firstword.models.kokoro.kernels import missing_reason; raise SystemExit(missing_reason())'
@@ -172,9 +172,11 @@ else
         while running; do sleep 0.2; done
     }
     start() {
-        (umask 077 && touch "$log")
+        rm -f "$pidfile"
+        [[ ! -f $log ]] || mv "$log" "$log.1"
+        install -m 600 /dev/null "$log"
         HOME=/var/lib/firstword with_settings start-stop-daemon --start --background --output "$log" \
-            --make-pidfile --pidfile "$pidfile" --name firstword --chuid firstword \
+            --make-pidfile --pidfile "$pidfile" --chuid firstword \
             --startas "$home/current/bin/firstword" -- "$command" 9>&-
     }
     show_log() { tail -n 20 "$log"; }
