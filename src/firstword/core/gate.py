@@ -1,16 +1,20 @@
 """The way in to a speech service for every protocol: keys, their limits, and a record of each stream."""
 
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from firstword.core.call import AgentService, Call
+from firstword.core.conversation import CallOptions, Item
 from firstword.core.errors import BusyError
-from firstword.core.keys import ANYONE, Key, Keyring
+from firstword.core.guest_call import GuestCall
+from firstword.core.keys import ANYONE, ForbiddenError, Key, Keyring
 from firstword.core.limits import Allowance, Charge
 from firstword.core.load import Load, StreamReport
 from firstword.core.speech import Audio, Priority, Reading, SpeechOptions, SpeechService, SpeechStream, VoiceInfo
+from firstword.core.tokens import Token
 from firstword.core.visit import Visit
 
 Observer = Callable[[Priority, StreamReport], None]
@@ -26,17 +30,44 @@ class Gate:
 
     def enter(self, secret: str | None, visit: Visit) -> "Guest":
         """Quick. Raises UnauthorizedError. The protocol must close the visit when it is over."""
-        key = self._keyring.find(secret)
+        key, token = self._keyring.admit(secret)
         visit.key_name = key.name or None
-        return Guest(self.service, key, self._allowances[key], visit, self._observe)
+        return Guest(self.service, key, token, self._allowances[key], visit, self._observe)
+
+    def mint(self, guest: "Guest", token: Token) -> str:
+        guest.require_key()
+        return self._keyring.sign(guest.key, token)
 
 
 class Guest:
     """Implements core.speech.SpeechService on one key's terms."""
 
-    def __init__(self, service: SpeechService, key: Key, allowance: Allowance, visit: Visit, observe: Observer) -> None:
-        self.key = key
+    def __init__(
+        self,
+        service: SpeechService,
+        key: Key,
+        token: Token | None,
+        allowance: Allowance,
+        visit: Visit,
+        observe: Observer,
+    ) -> None:
+        self.key, self.token = key, token
         self._service, self._allowance, self._visit, self._observe = service, allowance, visit, observe
+
+    def require_key(self) -> None:
+        """For what a browser's token must not do."""
+        if self.token:
+            raise ForbiddenError("This needs an API key, and a short-lived token will not do.")
+
+    async def call(
+        self, agent: AgentService, options: CallOptions, history: Sequence[Item] = (), *, refusable: bool = True
+    ) -> Call:
+        """It counts as one stream for as long as it lasts."""
+        if self.key.priority == "batch":
+            raise ForbiddenError("This key is for batch work, and a call is interactive.")
+        with self._admitting(""):
+            call = await agent.call(options, history, refusable=refusable)
+        return GuestCall(call, self._allowance, self._visit, partial(self._observe, "interactive"))
 
     def open(self, options: SpeechOptions) -> SpeechStream:
         """The text is charged as it is pushed, so `push` may raise BusyError. The stream then stays usable."""
@@ -54,22 +85,31 @@ class Guest:
         self._allowance.return_stream()
         return reading
 
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Holds one of the key's streams for work that is not speech."""
+        self._allowance.take_stream()
+        try:
+            yield
+        finally:
+            self._allowance.return_stream()
+
     def voices(self) -> list[VoiceInfo]:
         return self._service.voices()
 
     def end_session(self, session: str) -> None:
-        self._service.end_session(self._scoped(session))
+        self._service.end_session(self.scoped(session))
 
     def load(self) -> Load:
         return self._service.load()
 
-    def _scoped(self, session: str) -> str:
+    def scoped(self, session: str) -> str:
         # Names are distinct and hold no line break, so no id can reach into another key's.
         return f"{self.key.name}\n{session}"
 
     def _start(self, start: Callable[[SpeechOptions], SpeechStream], text: str, asked: SpeechOptions) -> SpeechStream:
         priority = self.key.priority_for(asked.priority, whole_file=False)
-        options = replace(asked, priority=priority, session=self._scoped(asked.session) if asked.session else None)
+        options = replace(asked, priority=priority, session=self.scoped(asked.session) if asked.session else None)
         with self._admitting(text) as charge:
             stream = start(options)
         self._visit.options = options

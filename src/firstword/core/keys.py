@@ -3,11 +3,13 @@
 import hashlib
 import hmac
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from firstword.core.errors import FirstwordError
 from firstword.core.speech import Priority
+from firstword.core.tokens import Token, is_token, read_token
 
 SECRET_RULE = "a key is 1 to 512 ASCII letters, digits or marks, with no spaces"
 _SECRET = re.compile(r"[!-~]{1,512}")
@@ -15,6 +17,10 @@ _SECRET = re.compile(r"[!-~]{1,512}")
 
 class UnauthorizedError(FirstwordError):
     """The caller gave no key, or a wrong one."""
+
+
+class ForbiddenError(UnauthorizedError):
+    """The caller is known, and may not do this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +51,12 @@ class Keyring:
     def keys(self) -> list[Key]:
         return [key for _, key in self._digests]
 
+    def admit(self, secret: str | None) -> tuple[Key, Token | None]:
+        """By a key, or by one of its tokens, which is then given too."""
+        if secret and is_token(secret):
+            return self._by_token(secret)
+        return self.find(secret), None
+
     def find(self, secret: str | None) -> Key:
         """Digests all have one length and all are compared, so the time taken says nothing about any key."""
         if not self._digests:
@@ -55,6 +67,23 @@ class Keyring:
         if matches := [key for digest, key in self._digests if hmac.compare_digest(digest, given)]:
             return matches[0]
         raise UnauthorizedError("The API key is not one of this server's.")
+
+    def sign(self, key: Key, token: Token) -> str:
+        return token.signed(next(digest for digest, each in self._signers if each == key))
+
+    @property
+    def _signers(self) -> list[tuple[bytes, Key]]:
+        return self._digests or [(b"", ANYONE)]
+
+    def _by_token(self, text: str) -> tuple[Key, Token | None]:
+        for digest, key in self._signers:
+            if token := read_token(text, digest):
+                if token.expires_at <= time.time():
+                    raise UnauthorizedError("The token has expired.")
+                return key, token
+        if self._digests:
+            raise UnauthorizedError("The token was not made with one of this server's keys.")
+        return ANYONE, None
 
 
 def is_secret(text: object) -> bool:

@@ -2,20 +2,17 @@
 
 import difflib
 import re
-import tomllib
-from pathlib import Path
 from typing import Any
 
 from firstword.core.errors import FirstwordError
 from firstword.core.keys import SECRET_RULE, Key, Keyring, is_secret
 from firstword.core.settings import Settings
+from firstword.core.toml_file import read_toml
 
 VERSION = 1
-MAX_FILE_BYTES = 1 << 20
 _LIMITS = ("max_streams", "chars_per_minute")
 _FIELDS = ("name", "key", "priority", *_LIMITS)
 _TABLE = re.compile(r"\s*\[\[\s*keys\s*\]\]")
-_POSITION = re.compile(r"\((at line \d+, column \d+|at end of document)\)$")
 
 
 def load_keyring(settings: Settings) -> Keyring:
@@ -23,29 +20,14 @@ def load_keyring(settings: Settings) -> Keyring:
     keys = {secret: Key(name=f"api-key-{number}") for number, secret in enumerate(secrets, 1)}
     if path := settings.keys_file:
         try:
-            _add_keys(_read(path), keys)
+            _add_keys(*read_toml(path, VERSION), keys)
         except ValueError as error:
             raise FirstwordError(f"Bad keys file {path}: {error}.") from None
     return Keyring(keys.items())
 
 
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise ValueError(error.strerror) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8 text. Save it as UTF-8") from None
-
-
-def _add_keys(text: str, keys: dict[str, Key]) -> None:
-    entries = _entries(text)
+def _add_keys(text: str, document: dict[str, Any], keys: dict[str, Key]) -> None:
+    entries = _entries(document)
     lines = [number for number, line in enumerate(text.split("\n"), 1) if _TABLE.match(line)]
     names = {key.name for key in keys.values()}
     for index, entry in enumerate(entries):
@@ -64,19 +46,8 @@ def _add_keys(text: str, keys: dict[str, Key]) -> None:
         raise ValueError("a name is the same as a key, and names are logged")
 
 
-def _entries(text: str) -> list[dict[str, Any]]:
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        where = f" {found[1]}" if (found := _POSITION.search(str(error))) else ""
-        raise ValueError(f"it is not valid TOML{where}. Text needs quotes, and a field may appear once") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    version, entries = document.pop("version", None), document.pop("keys", None)
-    if type(version) is not int:
-        raise ValueError(f"it must begin with `version = {VERSION}`")
-    if version != VERSION:
-        raise ValueError(f"it is version {version}, and this Firstword reads version {VERSION}")
+def _entries(document: dict[str, Any]) -> list[dict[str, Any]]:
+    entries = document.pop("keys", None)
     if not (entries and isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
         raise ValueError("it has no keys. Begin each with a line `[[keys]]`")
     if document:

@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client.exposition import choose_encoder
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from firstword.audio.encode import LiveEncoder
 from firstword.audio.formats import PCM_RATE_HZ, Format, Telephony
@@ -23,6 +23,8 @@ from firstword.core.settings import Settings
 from firstword.hosting.ledger import Ledger, record_visit
 from firstword.hosting.metrics import Metrics
 from firstword.hosting.site import Site
+from firstword.hosting.turns import record_turn
+from firstword.page.routes import page_routes
 from firstword.protocols import unread
 from firstword.protocols.access import enter
 from firstword.protocols.elevenlabs.conversation import Host
@@ -33,7 +35,22 @@ from firstword.protocols.elevenlabs.voices import Voices
 from firstword.protocols.errors import DrainingError, handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
 from firstword.protocols.openai import openai_routes
+from firstword.protocols.realtime.line import Exchange
+from firstword.protocols.realtime.routes import realtime_routes
 from firstword.protocols.sessions import session_routes
+
+
+class Application:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    @property
+    def open_calls(self) -> int:
+        """Those over WebRTC, which a server that counts its connections would miss."""
+        return 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
 
 
 def create_app(
@@ -43,7 +60,7 @@ def create_app(
     metrics: Metrics,
     warmed: Future[None],
     draining: threading.Event,
-) -> ASGIApp:
+) -> Application:
     """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
     handle_errors(app, is_elevenlabs, http_error)
@@ -59,12 +76,23 @@ def create_app(
 
     record = partial(record_visit, metrics, log_text=settings.log_text)
     host = Host(gate=gate, settings=settings, voices=Voices(service, settings), draining=draining, record=record)
+    exchange = Exchange(
+        gate=gate,
+        agent=site.agent,
+        settings=settings,
+        draining=draining,
+        record_visit=record,
+        record_turn=partial(record_turn, metrics, settings),
+    )
+    app.include_router(page_routes(site.agent, settings))
+    # The site's own come first, so that it can replace any of the others.
     for routes in (
+        *site.routes(gate),
         *elevenlabs_routes(host, site.foresee_unread),
         openai_routes(gate, settings, site.foresee_unread),
         kokoro_fastapi_routes(gate, settings, site.foresee_unread),
+        realtime_routes(exchange),
         session_routes(gate),
-        *site.routes(gate),
     ):
         app.include_router(routes, dependencies=[Depends(wait_until_open)])
 
@@ -73,9 +101,10 @@ def create_app(
     async def health() -> JSONResponse:
         if draining.is_set():
             return JSONResponse({"status": "draining"}, 503, {"connection": "close"})
-        if warmed.done() and not warmed.exception():
+        is_warm = warmed.done() and not warmed.exception()
+        if is_warm and site.usable():
             return JSONResponse({"status": "healthy"})
-        return JSONResponse({"status": "starting"}, 503, {"retry-after": "1"})
+        return JSONResponse({"status": "unavailable" if is_warm else "starting"}, 503, {"retry-after": "1"})
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
@@ -83,14 +112,14 @@ def create_app(
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(metrics.registry), media_type=media_type)
 
-    return Ledger(_with_cors(app, settings.cors_origins), metrics, log_text=settings.log_text)
+    return Application(Ledger(_with_cors(app, settings.cors_origins), metrics, log_text=settings.log_text))
 
 
 def _with_cors(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
     """Around the whole application, so that a page can read a 500 too."""
     if not origins:
         return app
-    exposed = ["retry-after", "x-request-id", "x-should-retry", unread.HEADER]
+    exposed = ["location", "retry-after", "x-request-id", "x-should-retry", unread.HEADER]
     return CORSMiddleware(app, origins, ["GET", "POST", "DELETE"], allow_headers=["*"], expose_headers=exposed)
 
 

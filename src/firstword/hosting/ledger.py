@@ -1,5 +1,6 @@
 """Following each HTTP request or WebSocket from its arrival to its line in the log."""
 
+import re
 import time
 
 from starlette.datastructures import Headers
@@ -10,8 +11,8 @@ from firstword.hosting.metrics import Metrics
 from firstword.hosting.request_log import log_visit
 from firstword.protocols.errors import conclude
 
-_PROBES = ("/health", "/metrics")
-"""Asked for every few seconds, so they would drown the rest."""
+_CHATTER = re.compile(r"/health|/metrics|/page/.*")
+"""Asked for every few seconds or by the dozen, so they would drown the rest."""
 
 
 class Ledger:
@@ -34,7 +35,7 @@ class Ledger:
         finally:
             visit.close()
         visit.conclude("ok" if (exchange.status or 500) < 400 else "invalid")
-        if scope["path"] not in _PROBES or visit.error:
+        if visit.error or not _CHATTER.fullmatch(scope["path"]):
             # The route's pattern and never the path, which is the client's own text.
             route = getattr(scope.get("route"), "path_format", None)
             fields: dict[str, object] = {
@@ -78,7 +79,7 @@ class _Exchange:
         elif message["type"] == "websocket.close":
             self.close_code = message["code"] if self.status else None
         elif message["type"] == "websocket.send":
-            self.sent_bytes += len(message["text"])
+            self.sent_bytes += len(message.get("text") or message.get("bytes") or "")
         elif message["type"].endswith("http.response.start"):
             message["headers"] = [*message["headers"], (b"x-request-id", self._visit.id.encode())]
             if not self._over:

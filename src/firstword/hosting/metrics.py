@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from firstword.core.budget import STEPS, Budget
 from firstword.core.load import Load, StreamReport
 from firstword.core.speech import Priority
 from firstword.core.visit import Outcome, Visit
@@ -29,11 +30,20 @@ class Metrics:
         self._compute_s = self._counter("compute_seconds", "The machine's time spent on making speech.")
         self._first_sound_s = self._histogram("first_sound_seconds", "From a stream's start to its first audio.")
         self._queue_s = self._histogram("queue_seconds", "From a stream's admission to its first step.")
+        self._turn_s = self._histogram("turn_seconds", "From a caller's last word to the reply's first sound.", ())
+        self._step_s = self._histogram("turn_step_seconds", "What each step added to a turn's wait.", ("step",))
+        self._over = self._counter(
+            "turn_limits_broken", "Turns in which a step, or the total, broke its limit.", "step"
+        )
         # A rate misses the first event of a series that did not exist before it.
         for outcome in get_args(Outcome):
             self._requests.labels(outcome)
         for priority in get_args(Priority):
             self.stream_ended(priority, StreamReport())
+        for step in STEPS:
+            self._step_s.labels(step)
+        for name in (*STEPS, "total"):
+            self._over.labels(name)
 
     def visit_ended(self, visit: Visit) -> None:
         self._requests.labels(visit.outcome).inc()
@@ -52,11 +62,18 @@ class Metrics:
             first_sound_s.observe(report.first_sound_s)
             queue_s.observe(report.queue_s)
 
+    def turn_timed(self, budget: Budget, over: list[str]) -> None:
+        self._turn_s.observe(budget.total_s)
+        for step, spent_s in budget.steps_s.items():
+            self._step_s.labels(step).observe(spent_s)
+        for name in over:
+            self._over.labels(name).inc()
+
     def _counter(self, name: str, text: str, label: str = "priority") -> Counter:
         return Counter(f"firstword_{name}", text, [label], registry=self.registry)
 
-    def _histogram(self, name: str, text: str) -> Histogram:
-        return Histogram(f"firstword_{name}", text, ["priority"], registry=self.registry, buckets=_WAITS_S)
+    def _histogram(self, name: str, text: str, labels: tuple[str, ...] = ("priority",)) -> Histogram:
+        return Histogram(f"firstword_{name}", text, labels, registry=self.registry, buckets=_WAITS_S)
 
 
 class _LoadCollector(Collector):

@@ -1,4 +1,4 @@
-"""One JSON line for each request. Nothing that the client wrote is in it, unless the operator asks."""
+"""One JSON line for each request or turn. Nothing that the client wrote is in it, unless the operator asks."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from firstword.core.keys import UnauthorizedError
 from firstword.core.visit import Visit
 
 logger = logging.getLogger("firstword.requests")
+turn_logger = logging.getLogger("firstword.turns")
 
 _OWN_WORDS = (BusyError, ModelError, UnauthorizedError)
 """Any other error's message may quote the request."""
@@ -20,7 +21,7 @@ _OWN_WORDS = (BusyError, ModelError, UnauthorizedError)
 
 def log_visit(visit: Visit, transport_fields: dict[str, object], *, with_text: bool) -> None:
     fields: dict[str, object] = {
-        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "time": _now(),
         "id": visit.id,
         "outcome": visit.outcome,
         "reason": visit.reason,
@@ -46,6 +47,17 @@ def log_visit(visit: Visit, transport_fields: dict[str, object], *, with_text: b
         fields["text"] = visit.text
     shown = {name: _rounded(value) for name, value in fields.items() if value is not None}
     logger.log(logging.ERROR if visit.outcome == "failed" else logging.INFO, "%s", json.dumps(shown))
+
+
+def log_turn(visit: Visit, response_id: str, budget_fields: dict[str, object]) -> None:
+    """`id` is that of the line which the call gets when it ends."""
+    fields = {"time": _now(), "id": visit.id, "turn": response_id, "key": visit.key_name, **budget_fields}
+    shown = {name: value for name, value in fields.items() if value is not None and name != "work"}
+    turn_logger.log(logging.WARNING if shown["over"] else logging.INFO, "%s", json.dumps(shown))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _rounded(value: object) -> object:

@@ -19,8 +19,19 @@ def visit_of(request: HTTPConnection) -> Visit:
 
 def enter(gate: Gate, request: HTTPConnection) -> Guest:
     """By `Authorization: Bearer KEY`. Call it before reading the body, so that a stranger costs nothing."""
+    return gate.enter(bearer_of(request), visit_of(request))
+
+
+def bearer_of(request: HTTPConnection) -> str | None:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    return gate.enter(secret.strip() if scheme.lower() == "bearer" else None, visit_of(request))
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+def is_foreign(request: HTTPConnection, allowed_origins: tuple[str, ...]) -> bool:
+    """Whether it comes from another site's page. Browsers let any page open a socket or post a form."""
+    origin = request.headers.get("origin", "").lower()
+    is_own = origin.partition("://")[2] == request.headers.get("host", "").lower()
+    return bool(origin) and not (is_own or origin in allowed_origins or "*" in allowed_origins)
 
 
 def session_of(request: HTTPConnection) -> str | None:

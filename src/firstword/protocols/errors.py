@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError
-from firstword.core.keys import UnauthorizedError
+from firstword.core.keys import ForbiddenError, UnauthorizedError
 from firstword.core.visit import Visit
 from firstword.protocols.access import visit_of
 
@@ -29,7 +29,15 @@ class TooSlowError(InvalidRequestError):
     """A request's body did not arrive in time."""
 
 
-class DrainingError(BusyError):
+class NotFoundError(InvalidRequestError):
+    """The path names something that is not there."""
+
+
+class UnavailableError(BusyError):
+    """Nothing can speak now, however few are asking."""
+
+
+class DrainingError(UnavailableError):
     def __init__(self) -> None:
         super().__init__("The server is shutting down.", reason="draining", retry_after_s=1)
 
@@ -76,7 +84,11 @@ def _openai_shape(request: Request, error: Exception) -> JSONResponse:
             return _response(503, str(error), code="draining", headers={"retry-after": "1", "connection": "close"})
         case BusyError():
             wait = {"retry-after": str(max(1, math.ceil(error.retry_after_s)))}
+            if isinstance(error, UnavailableError):
+                return _response(503, str(error), code="unavailable", headers=wait)
             return _response(429, str(error), code="rate_limit_exceeded", headers=wait)
+        case ForbiddenError():
+            return _response(403, str(error), code="insufficient_permissions")
         case UnauthorizedError():
             message = f"{error} Send one as `Authorization: Bearer KEY`."
             return _response(401, message, code="invalid_api_key", headers={"www-authenticate": "Bearer"})
@@ -84,6 +96,8 @@ def _openai_shape(request: Request, error: Exception) -> JSONResponse:
             return _response(408, str(error), headers={"connection": "close"})
         case UnknownModelError():
             return _response(404, str(error), param=error.param, code="model_not_found")
+        case NotFoundError():
+            return _response(404, str(error), param=error.param)
         case TooLargeError():
             return _response(413, str(error), param=error.param)
         case InvalidRequestError():

@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from firstword.audio.formats import Format
 from firstword.core.errors import InvalidRequestError
 from firstword.core.gate import Gate
+from firstword.core.licences import MODEL_LICENCES
 from firstword.core.settings import Settings
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, Priority, SpeechOptions, SpeechStream
 from firstword.protocols.access import enter, session_of
@@ -21,7 +22,7 @@ from firstword.protocols.errors import UnknownModelError
 from firstword.protocols.kokoro_fastapi_fields import Extensions
 from firstword.protocols.replies import FileReply, LiveReply, SpeechReply
 
-MODELS = ("kokoro", "piper", "tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+MODELS = ("kokoro", "piper", "xtts", "bark", "tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 """All the same to the server, since the voice chooses the model."""
 _FIELD_NAMES: dict[str | None, str] = {"language": "lang_code", "text": "input"}
 """Where the speech service's name for a field is not this protocol's."""
@@ -131,7 +132,7 @@ def openai_routes(gate: Gate, settings: Settings, foresee: Foresee) -> APIRouter
     @router.get("/audio/models")
     async def audio_models() -> dict[str, object]:
         """Open WebUI's own shape."""
-        return {"models": [{"id": name, "name": name} for name in MODELS]}
+        return {"models": [{"id": name, "name": name, **_licence(name)} for name in MODELS]}
 
     @router.get("/models")
     async def models() -> dict[str, object]:
@@ -151,7 +152,11 @@ def _check_model(name: str) -> None:
 
 
 def _describe(name: str) -> dict[str, object]:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "firstword"}
+    return {"id": name, "object": "model", "created": 0, "owned_by": "firstword", **_licence(name)}
+
+
+def _licence(name: str) -> dict[str, str]:
+    return {"licence": MODEL_LICENCES[name]} if name in MODEL_LICENCES else {}
 
 
 def _event(**fields: object) -> bytes:

@@ -1,0 +1,121 @@
+"""What each event from the client does."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import Field
+
+from firstword.core import call
+from firstword.core.call import Call, CommandError
+from firstword.core.conversation import Item, new_id
+from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.recognition import Transcriber
+from firstword.protocols.body import Body, parse_body
+from firstword.protocols.realtime.config import Config, Fields
+from firstword.protocols.realtime.hearing import Ear, added, decode_recordings, transcribed
+from firstword.protocols.realtime.items import Id, SentItem, shown
+from firstword.protocols.realtime.responses import Request, Responses, truncated
+
+
+class _Update(Body):
+    session: Fields
+
+
+class _Append(Body):
+    audio: str
+
+
+class _Create(Body):
+    item: SentItem
+    previous_item_id: Id | None = None
+
+
+class _OnItem(Body):
+    item_id: Id
+
+
+class _Truncate(_OnItem):
+    audio_end_ms: Annotated[float, Field(ge=0, le=1e9)]
+
+
+class _Respond(Body):
+    response: Request = Request()
+
+
+class _Cancel(Body):
+    response_id: str | None = None
+
+
+class Commands:
+    def __init__(self, a_call: Call, config: Config, ear: Ear, responses: Responses, transcriber: Transcriber) -> None:
+        self.config, self.session_id = config, new_id("sess")
+        self._call, self._ear, self._responses, self._transcriber = a_call, ear, responses, transcriber
+
+    async def run(self, fields: Fields, text: str) -> list[Fields]:
+        """Gives the events that answer it at once. `text` is the JSON of `fields`."""
+        match fields.get("type"):
+            case "input_audio_buffer.append":
+                await self._ear.append(parse_body(text, _Append).audio, self.config.audio.input.format)
+            case "input_audio_buffer.commit":
+                await self._call.send(call.Commit())
+            case "input_audio_buffer.clear":
+                await self._ear.clear()
+                return [{"type": "input_audio_buffer.cleared"}]
+            case "session.update":
+                config = self.config.updated(parse_body(text, _Update).session)
+                await self._call.send(call.Configure(options=config.call_options()))
+                self.config = config
+                return [{"type": "session.updated", "session": config.shown(self.session_id)}]
+            case "conversation.item.create":
+                return await self._create(parse_body(text, _Create))
+            case "conversation.item.retrieve":
+                item = self._item(parse_body(text, _OnItem).item_id, "retrieve")
+                return [{"type": "conversation.item.retrieved", "item": shown(item)}]
+            case "conversation.item.delete":
+                item_id = parse_body(text, _OnItem).item_id
+                await self._change(call.Delete(item_id=item_id), "delete")
+                return [{"type": "conversation.item.deleted", "item_id": item_id}]
+            case "conversation.item.truncate":
+                asked = parse_body(text, _Truncate)
+                cut = call.Truncate(item_id=asked.item_id, heard_s=asked.audio_end_ms / 1000)
+                await self._change(cut, "truncate")
+                return [truncated(cut)]
+            case "response.create":
+                if self.config.type == "transcription":
+                    raise CommandError("A transcription session gives no responses.", code="invalid_event")
+                request = parse_body(text, _Respond).response
+                await self._responses.create(request, self.config.updated(fields.get("response") or {}, "response"))
+            case "response.cancel":
+                await self._responses.cancel(parse_body(text, _Cancel).response_id)
+            case "output_audio_buffer.clear":
+                await self._responses.clear()
+            case str(kind):
+                raise CommandError(f"There is no client event of the type {quoted(kind)}.", code="invalid_event")
+            case _:
+                raise CommandError("An event needs a `type`.", code="invalid_event")
+        return []
+
+    async def _create(self, asked: _Create) -> list[Fields]:
+        sent, events = asked.item, list[Fields]()
+        if sent.type == "item_reference":
+            raise InvalidRequestError("Bad item.type: a reference belongs in response.input.", param="item.type")
+        if parts := sent.recordings:
+            recordings = [part.audio for part in parts]
+            samples = await asyncio.to_thread(decode_recordings, recordings, self.config.audio.input.format)
+            transcript = await self._transcriber.transcribe(samples, self.config.call_options().recognition)
+            parts[0].transcript = transcript.text
+            if self.config.audio.input.transcription:
+                events = transcribed(sent.id, transcript.text, transcript.duration_s)
+        item = sent.item()
+        await self._call.send(call.Insert(item=item, after=asked.previous_item_id))
+        return [*added(shown(item), self._call.history.before(item.id)), *events]
+
+    async def _change(self, command: call.Delete | call.Truncate, verb: str) -> None:
+        if command.item_id not in self._responses.passing_item_ids:
+            self._item(command.item_id, verb)
+            await self._call.send(command)
+
+    def _item(self, item_id: str, verb: str) -> Item:
+        if item := self._call.history.find(item_id):
+            return item
+        raise CommandError(f"There is no item {quoted(item_id)}.", code=f"item_{verb}_invalid_item_id")

@@ -1,0 +1,52 @@
+"""What a session needs of its transport, and of the process that serves it."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from firstword.core.budget import Budget
+from firstword.core.call import AgentService, Truncate
+from firstword.core.conversation import new_id
+from firstword.core.gate import Gate
+from firstword.core.settings import Settings
+from firstword.core.speech import Audio
+from firstword.core.visit import Visit
+from firstword.protocols.realtime.config import Fields
+from firstword.protocols.realtime.response import Response
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange:
+    gate: Gate
+    agent: AgentService
+    settings: Settings
+    draining: threading.Event
+    record_visit: Callable[[Visit, dict[str, object]], None]
+    """Counts and logs a call that outlives its request."""
+    record_turn: Callable[[Visit, str, Budget], None]
+    """Given the response's id, as its first audio leaves."""
+
+
+class Line(Protocol):
+    async def receive(self) -> str | bytes | None:
+        """The next message, or None once the client has gone."""
+
+    async def send(self, event: Fields) -> None: ...
+
+    async def play(self, response: Response, audio: Audio) -> None:
+        """Waits while the client is too far behind."""
+
+    async def finish(self, response: Response) -> None:
+        """It has no more audio."""
+
+    async def hush(self, response: Response | None = None) -> list[Truncate]:
+        """Drop the audio that has not been played, or this response's alone, and tell where each message stopped."""
+
+    async def round_trip_s(self) -> float | None:
+        """From the caller's mouth to the session and back to the ear, as far as this end can tell. Quick."""
+
+
+def serialised(event: Fields) -> str:
+    return json.dumps({"type": event["type"], "event_id": new_id("event"), **event}, separators=(",", ":"))

@@ -1,0 +1,165 @@
+"""A session's responses: starting, cancelling and ending them."""
+
+import re
+from collections import deque
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from firstword.core import call
+from firstword.core.call import Call, CommandError
+from firstword.core.conversation import Item, Message, new_id
+from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError, quoted
+from firstword.protocols.body import Body, check_text
+from firstword.protocols.realtime.config import Config, Fields
+from firstword.protocols.realtime.items import SentItem
+from firstword.protocols.realtime.limits import MAX_RESPONSES, MAX_SIDE_RESPONSES
+from firstword.protocols.realtime.line import Line
+from firstword.protocols.realtime.response import Response
+
+_READ_ALOUD = re.compile(r"\s*you are a text[- ]to[- ]speech engine", re.IGNORECASE)
+"""How Pipecat asks a speech-to-speech model to be plain text-to-speech."""
+_Short = Annotated[str, StringConstraints(max_length=512)]
+
+
+class Request(Body):
+    """The fields of `response.create` that a session lacks."""
+
+    conversation: Literal["auto", "none"] = "auto"
+    input: list[SentItem] | None = Field(default=None, max_length=1000)
+    metadata: dict[_Short, _Short | int | bool | None] | None = Field(default=None, max_length=16)
+
+
+class Responses:
+    def __init__(self, a_call: Call, line: Line, max_input_chars: int) -> None:
+        self._call, self._line, self._max_input_chars = a_call, line, max_input_chars
+        self._open: dict[str, Response] = {}
+        self.passing_item_ids: deque[str] = deque(maxlen=MAX_RESPONSES)
+        """Of recent out-of-band messages. Clients truncate whatever they were playing, in the history or not."""
+
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    async def create(self, request: Request, config: Config) -> None:
+        remembered, items = request.conversation == "auto", self._items(request)
+        command = call.Respond(
+            reply_id=new_id("resp"),
+            options=config.reply_options(),
+            items=items,
+            remembered=remembered,
+            verbatim=self._verbatim(items, config),
+        )
+        history = self._call.history if remembered else None
+        chars = len(command.verbatim or "")
+        response = Response(id=command.reply_id, config=config, history=history, metadata=request.metadata, chars=chars)
+        self._check_room(response)
+        # Its first events may come before `send` returns.
+        self._open[response.id] = response
+        try:
+            await self._call.send(command)
+        except FirstwordError:
+            self._open.pop(response.id, None)
+            raise
+
+    async def cancel(self, response_id: str | None) -> None:
+        """With no id, the one in the conversation."""
+        live = [each for each in self._open.values() if not each.muted]
+        response = next((each for each in live if each.id == response_id or (not response_id and each.history)), None)
+        if response is None:
+            raise CommandError("Cancellation failed: no active response found.", code="response_cancel_not_active")
+        response.muted = True
+        with suppress(CommandError):  # Its last event is on the way.
+            await self._call.send(call.Cancel(reply_id=response.id))
+        await self.hush(response)
+
+    async def clear(self) -> None:
+        """Stop the speech, and whatever would make more of it."""
+        for response in [each for each in self._open.values() if each.spoken and not each.muted][::-1]:
+            with suppress(CommandError):  # It has ended meanwhile.
+                await self.cancel(response.id)
+        await self.hush()
+
+    async def hush(self, response: Response | None = None) -> None:
+        """Where the server does the playing, it also does the truncating."""
+        for cut in await self._line.hush(response):
+            if self._call.history.find(cut.item_id):
+                await self._call.send(cut)
+                await self._line.send(truncated(cut))
+
+    async def relay(self, event: call.Event, config: Config) -> None:
+        response: Response | None
+        match event:
+            case call.ReplyStarted():
+                history = self._call.history if event.remembered else None
+                unasked = Response(id=event.reply_id, config=config, history=history)
+                response = self._open.setdefault(event.reply_id, unasked)
+                response.item_id = event.item_id
+                if not event.remembered:
+                    self.passing_item_ids.append(event.item_id)
+                await self._send(response.created())
+            case call.ReplyText() if response := self._live(event.reply_id):
+                await self._send(response.text(event.text))
+            case call.ReplyAudio() if response := self._live(event.reply_id):
+                await self._send(response.opened())
+                await self._line.play(response, event.audio)
+            case call.ToolCalled() if response := self._live(event.reply_id):
+                await self._line.finish(response)
+                await self._send(response.tool_call(event.item))
+            case call.ReplyEnded() if response := self._open.get(event.reply_id):
+                del self._open[response.id]
+                response.muted |= event.status == "cancelled"
+                await self._line.finish(response)
+                await self._send(response.done(event))
+
+    async def talk_over(self) -> None:
+        for response in self._open.values():
+            # One that has no item yet began after the caller did.
+            if response.history and response.item_id and not response.muted:
+                response.muted, response.talked_over = True, True
+        await self.hush()
+
+    def _live(self, response_id: str) -> Response | None:
+        response = self._open.get(response_id)
+        return None if response is None or response.muted else response
+
+    def _check_room(self, response: Response) -> None:
+        all_open = (*self._open.values(), response)
+        if len(all_open) > MAX_RESPONSES:
+            limit = f"{MAX_RESPONSES} responses at once"
+        elif sum(not (each.history or each.chars) for each in all_open) > MAX_SIDE_RESPONSES:
+            limit = f"{MAX_SIDE_RESPONSES} out-of-band responses from the LLM at once"
+        elif sum(each.chars for each in all_open) > self._max_input_chars:
+            limit = f"{self._max_input_chars:,} characters that are still to be spoken"
+        else:
+            return
+        raise BusyError(f"A session may have at most {limit}.", reason="responses", retry_after_s=1)
+
+    def _items(self, request: Request) -> tuple[Item, ...] | None:
+        if request.input is None:
+            return None
+        return tuple(self._item(sent) for sent in request.input)
+
+    def _item(self, sent: SentItem) -> Item:
+        if sent.recordings:
+            message = "Bad response.input: add audio with conversation.item.create, and give an item_reference here."
+            raise InvalidRequestError(message, param="response.input")
+        if item := self._call.history.find(sent.id) if sent.type == "item_reference" else sent.item():
+            return item
+        raise InvalidRequestError(f"Bad response.input: there is no item {quoted(sent.id)}.", param="response.input")
+
+    def _verbatim(self, items: tuple[Item, ...] | None, config: Config) -> str | None:
+        if not (items and _READ_ALOUD.match(config.instructions or "")):
+            return None
+        text = "\n".join(item.text for item in items if isinstance(item, Message) and item.role != "system")
+        check_text(text, "response.input", self._max_input_chars)
+        return text
+
+    async def _send(self, events: list[Fields]) -> None:
+        for event in events:
+            await self._line.send(event)
+
+
+def truncated(cut: call.Truncate) -> Fields:
+    kind = "conversation.item.truncated"
+    return {"type": kind, "item_id": cut.item_id, "content_index": 0, "audio_end_ms": round(cut.heard_s * 1000)}

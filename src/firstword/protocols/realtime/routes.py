@@ -1,0 +1,51 @@
+"""All of the protocol's routes."""
+
+import time
+from typing import Literal
+
+from fastapi import APIRouter, Request, WebSocket
+from fastapi.responses import JSONResponse
+from pydantic import Field
+
+from firstword.core.conversation import new_id
+from firstword.core.tokens import Token
+from firstword.protocols.access import enter
+from firstword.protocols.body import Body, read_body
+from firstword.protocols.realtime.config import Config, Fields
+from firstword.protocols.realtime.line import Exchange
+from firstword.protocols.realtime.socket import SocketLine
+
+
+class _Expiry(Body):
+    anchor: Literal["created_at"] = "created_at"
+    seconds: int = Field(default=600, ge=1, le=7200)
+
+
+class _SecretRequest(Body):
+    expires_after: _Expiry = _Expiry()
+    session: Fields = Field(default_factory=dict)
+
+
+def realtime_routes(exchange: Exchange) -> APIRouter:
+    router = APIRouter(prefix="/v1/realtime")
+
+    @router.websocket("")
+    async def converse(socket: WebSocket) -> None:
+        await SocketLine(socket, exchange).serve()
+
+    @router.post("/client_secrets")
+    async def mint(request: Request) -> JSONResponse:
+        guest = enter(exchange.gate, request)
+        has_body = "transfer-encoding" in request.headers or request.headers.get("content-length", "0") != "0"
+        asked = await read_body(request, _SecretRequest, exchange.settings) if has_body else _SecretRequest()
+        config = Config.default().updated(asked.session)
+        config.call_options()
+        token = Token(expires_at=int(time.time()) + asked.expires_after.seconds, session=asked.session)
+        fields = {
+            "value": exchange.gate.mint(guest, token),
+            "expires_at": token.expires_at,
+            "session": config.shown(new_id("sess")),
+        }
+        return JSONResponse(fields, headers={"cache-control": "no-store"})
+
+    return router

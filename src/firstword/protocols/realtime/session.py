@@ -1,0 +1,140 @@
+"""A Realtime session over any line: one task takes the client's events, and another passes on the call's."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+
+from pydantic_core import from_json
+
+from firstword.core import call
+from firstword.core.budget import Budget
+from firstword.core.call import Call, CommandError
+from firstword.core.errors import FirstwordError
+from firstword.core.visit import Visit
+from firstword.protocols.body import body_limit_bytes
+from firstword.protocols.errors import TooLargeError
+from firstword.protocols.realtime import limits
+from firstword.protocols.realtime.commands import Commands
+from firstword.protocols.realtime.config import Config, Fields
+from firstword.protocols.realtime.errors import FloodError, describe
+from firstword.protocols.realtime.hearing import Ear
+from firstword.protocols.realtime.line import Exchange, Line
+from firstword.protocols.realtime.responses import Responses
+
+_APPEND = "input_audio_buffer.append"
+
+
+class Session:
+    def __init__(self, exchange: Exchange, a_call: Call, config: Config, line: Line, visit: Visit) -> None:
+        self._exchange, self._call, self._line, self._visit = exchange, a_call, line, visit
+        self.ear = Ear(a_call)
+        self._responses = Responses(a_call, line, exchange.settings.max_input_chars)
+        self._commands = Commands(a_call, config, self.ear, self._responses, exchange.agent)
+        self._command_rate = limits.Bucket(limits.COMMANDS_PER_S, limits.COMMANDS_AT_ONCE)
+        self._unit_rate = limits.Bucket(limits.UNITS_PER_S, limits.UNITS_PER_S)
+        self._audio_error: str | None = None
+
+    @property
+    def idle(self) -> bool:
+        """Whether the client would lose nothing by connecting again."""
+        return not (self._responses or self.ear.heard_s or any(self._call.history))
+
+    async def run(self, *others: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Until the client goes, the call ends, or one of the line's own jobs returns. Raises what ended it."""
+        session = self._commands.config.shown(self._commands.session_id)
+        await self._line.send({"type": "session.created", "session": session})
+        tasks = [asyncio.create_task(job()) for job in (self._read, self._relay, *others)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        done.pop().result()
+
+    async def take_audio(self, hearing: Awaitable[object], event_id: str | None = None) -> None:
+        """Audio comes fifty times a second, so an error in it is told once, until there is a different outcome."""
+        try:
+            await hearing
+        except FirstwordError as error:
+            if str(error) != self._audio_error:
+                await self._tell(error, event_id)
+            self._audio_error = str(error)
+        else:
+            self._audio_error = None
+
+    async def _read(self) -> None:
+        while (message := await self._line.receive()) is not None:
+            await self._take(message)
+            await asyncio.sleep(self._unit_rate.take(1 + len(message) / limits.UNIT_BYTES))
+
+    async def _take(self, message: str | bytes) -> None:
+        event_id = None
+        try:
+            fields, text = _parse(message)
+            event_id = given[:512] if isinstance(given := fields.get("event_id"), str) else None
+            if fields.get("type") == _APPEND:
+                await self.take_audio(self._commands.run(fields, text), event_id)
+                return
+            self._check_size(fields, text)
+            await self._send(await self._commands.run(fields, text))
+        except FirstwordError as error:
+            await self._tell(error, event_id)
+        if self._command_rate.take():
+            raise FloodError(f"A session may send {limits.COMMANDS_PER_S} events a second besides its audio.")
+
+    def _check_size(self, fields: Fields, text: str) -> None:
+        most = body_limit_bytes(self._exchange.settings)
+        if len(text) > most and fields.get("type") != "conversation.item.create":
+            raise TooLargeError(f"An event without audio may have at most {most:,} bytes.")
+
+    async def _relay(self) -> None:
+        async for event in self._call:
+            config = self._commands.config
+            turns = config.audio.input.turn_detection
+            await self._send(self.ear.events(event, transcripts=config.audio.input.transcription is not None))
+            match event:
+                case call.SpeechStarted() if turns and turns.interrupt_response:
+                    await self._responses.talk_over()
+                case call.TurnTimed():
+                    await self._report(event.reply_id, event.budget)
+                case _:
+                    await self._responses.relay(event, config)
+
+    async def _report(self, response_id: str, budget: Budget) -> None:
+        if (round_trip_s := await self._line.round_trip_s()) is not None:
+            budget = budget.across(round_trip_s, there="upload", back="download")
+        self._exchange.record_turn(self._visit, response_id, budget)
+        fields = budget_fields(budget, self._exchange.settings.budget_ms)
+        await self._line.send({"type": "firstword.turn.budget", "response_id": response_id, **fields})
+
+    async def _tell(self, error: FirstwordError, event_id: str | None) -> None:
+        await self._line.send({"type": "error", "error": describe(error) | {"event_id": event_id}})
+
+    async def _send(self, events: list[Fields]) -> None:
+        for event in events:
+            await self._line.send(event)
+
+
+def budget_fields(budget: Budget, limits_ms: dict[str, float]) -> Fields:
+    return {
+        "total_ms": _ms(budget.total_s),
+        "steps_ms": {step: _ms(spent_s) for step, spent_s in budget.steps_s.items()},
+        "work": [{"step": each.step, "start_ms": _ms(each.start_s), "end_ms": _ms(each.end_s)} for each in budget.work],
+        "over": budget.over({step: limit_ms / 1000 for step, limit_ms in limits_ms.items()}),
+    }
+
+
+def _ms(seconds: float) -> float:
+    return round(seconds * 1000, 1)
+
+
+def _parse(message: str | bytes) -> tuple[Fields, str]:
+    if isinstance(message, bytes):
+        raise CommandError("Events are JSON in text messages, with their audio as base64.", code="invalid_event")
+    try:
+        fields = from_json(message, allow_inf_nan=False)
+    except ValueError as error:
+        raise CommandError(f"The event is not valid JSON: {error}.", code="invalid_json") from None
+    if not isinstance(fields, dict):
+        raise CommandError("An event must be a JSON object.", code="invalid_event")
+    return fields, message

@@ -1,0 +1,121 @@
+"""A session over a WebSocket, where audio travels inside the events and the client does the playing."""
+
+import asyncio
+import time
+from base64 import b64encode
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from starlette.types import Message
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from firstword.audio.encode import LiveEncoder
+from firstword.core.call import Truncate
+from firstword.core.speech import Audio
+from firstword.protocols.access import visit_of
+from firstword.protocols.errors import DrainingError, TooSlowError, conclude
+from firstword.protocols.realtime.admission import admit, open_call
+from firstword.protocols.realtime.config import Fields
+from firstword.protocols.realtime.errors import close_code, describe
+from firstword.protocols.realtime.line import Exchange, serialised
+from firstword.protocols.realtime.response import Response
+from firstword.protocols.realtime.session import Session
+
+_DELTA_BYTES = 24_000
+_TICK_S, _PING_S = 0.25, 2.0
+_MAX_REASON_BYTES = 123
+
+Ping = Callable[[Callable[[float], None]], None]
+"""Sends a ping, and calls back with the round trip. ASGI has no such thing, so a server may not offer it."""
+
+
+class SocketLine:
+    def __init__(self, socket: WebSocket, exchange: Exchange) -> None:
+        self._socket, self._exchange, self._visit = socket, exchange, visit_of(socket)
+        self._encoders: dict[Response, tuple[int, LiveEncoder]] = {}
+        self._ping: Ping | None = socket.scope["state"].get("ping")
+        self._round_trips_s: deque[float] = deque(maxlen=5)
+        self._alive_at_s = time.monotonic()
+
+    async def serve(self) -> None:
+        """Even a refusal is accepted first: no browser, and few libraries, will show the body of a failed handshake."""
+        offered = self._socket.scope.get("subprotocols") or [None]
+        await self._socket.accept("realtime" if "realtime" in offered else offered[0])
+        try:
+            guest = admit(self._exchange, self._socket, self._visit)
+            call, config = await open_call(self._exchange, self._socket, guest, {})
+            session = Session(self._exchange, call, config, self, self._visit)
+            await session.run(partial(self._watch, session))
+            await self._emit({"type": "websocket.close", "code": 1000})
+        except WebSocketDisconnect:
+            self._visit.conclude("disconnected" if self._encoders else "ok")
+        except Exception as error:  # noqa: BLE001 - the socket's boundary: the client is told, and the log has it.
+            conclude(self._visit, error)
+            self._visit.close()
+            fields = describe(error)
+            reason = fields["message"].encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
+            with suppress(WebSocketDisconnect):
+                await self.send({"type": "error", "error": fields})
+                await self._emit({"type": "websocket.close", "code": close_code(error), "reason": reason})
+
+    async def receive(self) -> str | bytes:
+        message = await self._socket.receive()
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        self._alive_at_s = time.monotonic()
+        text: str | None = message.get("text")
+        return b"" if text is None else text
+
+    async def send(self, event: Fields) -> None:
+        await self._emit({"type": "websocket.send", "text": serialised(event)})
+
+    async def play(self, response: Response, audio: Audio) -> None:
+        if response in self._encoders and self._encoders[response][0] != audio.rate_hz:
+            await self.finish(response)
+        if response not in self._encoders:
+            wanted = response.config.audio.output.format
+            self._encoders[response] = audio.rate_hz, LiveEncoder(wanted.encoding, audio.rate_hz, wanted.rate_hz)
+        self._visit.sending(len(audio.samples) / audio.rate_hz)
+        await self._send_audio(response, self._encoders[response][1].encode(audio.samples))
+
+    async def finish(self, response: Response) -> None:
+        if response in self._encoders:
+            await self._send_audio(response, self._encoders.pop(response)[1].finish())
+
+    async def hush(self, response: Response | None = None) -> list[Truncate]:
+        return []
+
+    async def round_trip_s(self) -> float | None:
+        """The least of the last few, since a ping can wait behind audio or for a busy client."""
+        return min(self._round_trips_s, default=None)
+
+    async def _send_audio(self, response: Response, data: bytes) -> None:
+        for at in range(0, len(data), _DELTA_BYTES):
+            if not response.muted:
+                delta = b64encode(data[at : at + _DELTA_BYTES]).decode()
+                await self.send({"type": "response.output_audio.delta", **response.place, "delta": delta})
+
+    async def _watch(self, session: Session) -> None:
+        pinged_at_s, limit_s = -_PING_S, self._exchange.settings.stall_timeout_s
+        while not (self._exchange.draining.is_set() and session.idle):
+            now_s = time.monotonic()
+            if self._ping and now_s - pinged_at_s >= min(_PING_S, limit_s / 4):
+                self._ping(self._answered)
+                pinged_at_s = now_s
+            if self._ping and now_s - max(self._alive_at_s, self._visit.playing_until_s) > limit_s:
+                self._visit.conclude("stalled")
+                raise TooSlowError(f"The client has sent nothing and answered no ping for {limit_s:g} s.")
+            await asyncio.sleep(_TICK_S)
+        raise DrainingError
+
+    def _answered(self, round_trip_s: float) -> None:
+        self._round_trips_s.append(round_trip_s)
+        self._alive_at_s = time.monotonic()
+
+    async def _emit(self, message: Message) -> None:
+        try:
+            await self._socket.send(message)
+        except RuntimeError as error:  # How both Starlette and uvicorn refuse a socket that has closed.
+            raise WebSocketDisconnect from error

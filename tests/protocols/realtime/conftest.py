@@ -1,0 +1,11 @@
+import pytest
+
+from tests.protocols.realtime.calling import calling
+from tests.protocols.realtime.scripted import _chat_server, agent_http, chat, scripted_agent  # noqa: F401
+from tests.server.conftest import next_line  # noqa: F401
+
+
+@pytest.fixture
+def caller(agent_http, chat):  # noqa: F811
+    with calling(agent_http) as caller:
+        yield caller
