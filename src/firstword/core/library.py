@@ -1,13 +1,17 @@
 """The voices that users add: what is asked, what is kept, and the interface through which protocols reach them."""
 
 import datetime
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from firstword.core.errors import InvalidRequestError
+from firstword.core.errors import InvalidRequestError, quoted
 
 MAX_UPLOAD_BYTES = 25 * 2**20
 """Room for a minute of 24-bit stereo at 48 kHz."""
+CONSENT_RULE = "a consent record: the speaker who agreed, the date when, and the purpose"
+
+_MAX_CONSENT_CHARS = 1000
 
 
 class UnknownVoiceError(InvalidRequestError):
@@ -25,6 +29,19 @@ class Consent:
     speaker: str
     date: datetime.date
     purpose: str
+
+    @classmethod
+    def checked(cls, speaker: object, date: object, purpose: object) -> "Consent":
+        """From what a user gave."""
+        who, when, what_for = _stated("speaker", speaker), _stated("date", date), _stated("purpose", purpose)
+        try:
+            day = datetime.datetime.fromisoformat(when).date()
+        except ValueError:
+            raise _bad_consent(f"write its date as YYYY-MM-DD, not {quoted(when)}") from None
+        # It is tomorrow somewhere.
+        if day > datetime.date.today() + datetime.timedelta(days=1):
+            raise _bad_consent(f"its date, {day}, is in the future")
+        return cls(speaker=who, date=day, purpose=what_for)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,3 +85,16 @@ class VoiceLibrary(Protocol):
 
     def restore(self, data: bytes) -> AddedVoice:
         """Store what `export` gave, in place of any added voice of its name. Runs no model."""
+
+
+def _stated(field: str, value: object) -> str:
+    text = " ".join(value.split()) if isinstance(value, str) else ""
+    if not text:
+        raise _bad_consent(f"it has no {field}")
+    if len(text) > _MAX_CONSENT_CHARS or any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise _bad_consent(f"its {field} must be plain text of at most {_MAX_CONSENT_CHARS:,} characters")
+    return text
+
+
+def _bad_consent(reason: str) -> InvalidRequestError:
+    return InvalidRequestError(f"bad consent record: {reason}", param="consent")

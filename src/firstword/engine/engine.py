@@ -2,21 +2,26 @@
 
 import time
 import weakref
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.errors import InvalidRequestError
+from firstword.core.library import VoiceLibrary
 from firstword.core.load import Load
 from firstword.core.settings import Settings
 from firstword.core.speech import MAX_SPEED, MIN_SPEED, Reading, SpeechOptions, SpeechStream, VoiceInfo
 from firstword.engine.advice import nothing_readable
 from firstword.engine.job import MAX_AHEAD_S, Job
 from firstword.engine.lanes import Lanes
-from firstword.engine.lines import Line
+from firstword.engine.lines import Line, line_of_phonemes
 from firstword.engine.scheduling.calls import OwnCall
 from firstword.engine.script import Script
 from firstword.engine.stream import Stream
 from firstword.engine.workers import Workers
 from firstword.models.catalogue import Catalogue
+from firstword.models.loaded import LoadedVoice
+from firstword.models.spelling import as_printed
 from firstword.text.languages import canonical
 from firstword.text.phonemes import Dictionary
 from firstword.text.reader import check_markup
@@ -45,6 +50,10 @@ class Engine:
         """Kokoro's processor path, once Kokoro is loaded."""
         return self._catalogue.kernel
 
+    @property
+    def library(self) -> VoiceLibrary:
+        return self._catalogue.library
+
     def warm(self) -> None:
         """Load the default and warm voices, and speak with each model and language, so that no caller goes first."""
         spoken, english_voice = set(), None
@@ -66,8 +75,10 @@ class Engine:
 
     def close(self) -> None:
         """Streams that have not finished fail."""
-        self._lanes.close()
+        self._lanes.stop()
+        # This ends the slow models' processes, for whose steps the workers would otherwise wait.
         self._catalogue.close()
+        self._lanes.close()
 
     def voices(self) -> list[VoiceInfo]:
         return self._catalogue.voices()
@@ -82,7 +93,9 @@ class Engine:
 
     def hold_session(self, session: str, voice: str | None, *, listening_cost: float, refusable: bool) -> None:
         """Admit a call to its voice's lane, where it keeps a share until `end_session`. May load the voice."""
-        workers = self._lanes.of(self._catalogue.load(voice))
+        loaded = self._catalogue.load(voice)
+        # A slow lane has no shares to give, and the listening is the processor's work.
+        workers = self._lanes.cpu if loaded.lane == "slow" else self._lanes.of(loaded)
         workers.hold_call(session, listening_cost=listening_cost, refusable=refusable)
 
     def end_session(self, session: str) -> None:
@@ -90,46 +103,32 @@ class Engine:
 
     def open(self, options: SpeechOptions) -> SpeechStream:
         asked_at_s = time.monotonic()
-        return self._start(self._script(options), options, asked_at_s, ended=False)
+        with self._admitting(options) as script:
+            return self._start(script, options, asked_at_s, ended=False)
 
     def speak(self, text: str, options: SpeechOptions) -> SpeechStream:
         asked_at_s = time.monotonic()
         tagged_voices = check_markup(text)
-        script = self._script(options)
-        for name in dict.fromkeys(tagged_voices):
-            self._catalogue.load(name)
-        script.push(text)
-        script.reader.end()
-        # Reading up to the first sound here lets a text that has none be refused before any audio.
-        while not (script.lines and script.lines[-1].phonemes) and not script.exhausted:
-            script.load_voice()
-            script.advance(0.0)
-        if not any(line.phonemes for line in script.lines) and (
-            unread := [piece for line in script.lines for piece in line.unread]
-        ):
-            raise nothing_readable(unread, script.lines[-1].voice.language)
-        return self._start(script, options, asked_at_s, ended=True)
+        with self._admitting(options) as script:
+            slow_voices = [name for name in tagged_voices if self._catalogue.load(name).lane == "slow"]
+            if slow_voices and script.host.lane != "slow":
+                # There the stream is buffered, where in its own lane it would stop at the tag.
+                script.run_in_lane_of(slow_voices[0])
+            script.push(text)
+            script.reader.end()
+            _read_to_first_sound(script)
+            return self._start(script, options, asked_at_s, ended=True)
 
     def speak_phonemes(self, phonemes: str, options: SpeechOptions) -> SpeechStream:
         asked_at_s = time.monotonic()
-        script = self._script(options)
-        voice = script.own_voice.voice
-        unknown = script.own_voice.unknown(phonemes)
-        known = "".join(symbol for symbol in phonemes if symbol not in unknown)
-        if not known.strip():
-            raise InvalidRequestError(f"the voice has none of the phonemes in {quoted(phonemes)}", param="phonemes")
-        if len(known) > voice.max_phonemes:
-            raise InvalidRequestError(
-                f"one phrase may have at most {voice.max_phonemes} phonemes, not {len(known)}", param="phonemes"
-            )
-        unread = tuple(symbol for symbol in dict.fromkeys(phonemes) if symbol in unknown)
-        script.lines.append(Line(voice=script.own_voice, phonemes=known, speed=options.speed, unread=unread))
-        script.reader.end()
-        return self._start(script, options, asked_at_s, ended=True)
+        with self._admitting(options) as script:
+            script.lines.append(line_of_phonemes(phonemes, script.own_voice, options.speed))
+            script.reader.end()
+            return self._start(script, options, asked_at_s, ended=True)
 
     def read(self, text: str, options: SpeechOptions) -> Reading:
         check_markup(text)
-        script = self._script(options)
+        script = self._script(options, self._catalogue.load(options.voice, _checked_language(options)))
         script.reader.push(text)
         script.reader.end()
         tokens: list[Token] = []
@@ -142,18 +141,35 @@ class Engine:
             if phonemes := voice.phonemize(phrase.tokens).text:
                 phrases.append(f" {phonemes}" if phrases else phonemes)
                 ids += voice.voice.ids(phrases[-1])
-        return Reading(spoken=_joined(tokens), phonemes="".join(phrases), tokens=tuple(ids))
+        return Reading(spoken=as_printed(tokens).text, phonemes="".join(phrases), tokens=tuple(ids))
 
-    def _script(self, options: SpeechOptions) -> Script:
-        if not MIN_SPEED <= options.speed <= MAX_SPEED:
-            raise InvalidRequestError(
-                f"speed must be between {MIN_SPEED:g} and {MAX_SPEED:g}, not {options.speed:g}", param="speed"
-            )
-        language = canonical(options.language) if options.language else None
-        return Script(self._catalogue, replace(options, language=language), self._dictionary)
+    @contextmanager
+    def _admitting(self, options: SpeechOptions) -> Iterator[Script]:
+        """A script that holds its voice's memory, unless something goes on to refuse the stream."""
+        voice, release = self._catalogue.hold(options.voice, _checked_language(options))
+        script = self._script(options, voice)
+        script.keep(release)
+        try:
+            yield script
+        except BaseException:
+            script.close()
+            raise
+
+    def _script(self, options: SpeechOptions, voice: LoadedVoice) -> Script:
+        # The workers hold the script, and must not keep a dropped engine alive.
+        return Script(
+            self._catalogue, options, self._dictionary, voice, partial(Engine._borrow, weakref.proxy(self), options)
+        )
+
+    def _borrow(self, options: SpeechOptions, line: Line) -> SpeechStream:
+        options = SpeechOptions(priority=options.priority)
+        script = self._script(options, line.voice)
+        script.lines.append(line)
+        script.reader.end()
+        return self._start(script, options, time.monotonic(), ended=True)
 
     def _start(self, script: Script, options: SpeechOptions, asked_at_s: float, *, ended: bool) -> Stream:
-        workers = self._lanes.of(script.own_voice)
+        workers = self._lanes.of(script.host)
         job = Job(
             script,
             workers.wake,
@@ -169,14 +185,23 @@ class Engine:
         return stream
 
 
-def _joined(tokens: list[Token]) -> str:
-    """The words with their marks, spaced as in print."""
-    pieces: list[str] = []
-    after_opening, in_quotes = True, False
-    for token in tokens:
-        if token.spoken:
-            opens = token.spoken in ("(", "“") or (token.spoken == '"' and not in_quotes)
-            in_quotes ^= token.spoken == '"'
-            pieces.append(token.spoken if after_opening or (token.is_mark and not opens) else f" {token.spoken}")
-            after_opening = opens
-    return "".join(pieces)
+def _checked_language(options: SpeechOptions) -> str | None:
+    """The canonical tag, once the options are known to be good."""
+    if not MIN_SPEED <= options.speed <= MAX_SPEED:
+        raise InvalidRequestError(
+            f"speed must be between {MIN_SPEED:g} and {MAX_SPEED:g}, not {options.speed:g}", param="speed"
+        )
+    return canonical(options.language) if options.language else None
+
+
+def _read_to_first_sound(script: Script) -> None:
+    """Lets a text that has none be refused before any audio."""
+    while not (script.lines and script.lines[-1].phonemes) and not script.exhausted:
+        script.load_tagged_voice()
+        if script.needs_voice:
+            return
+        script.advance(0.0)
+    if not any(line.phonemes for line in script.lines) and (
+        unread := [piece for line in script.lines for piece in line.unread]
+    ):
+        raise nothing_readable(unread, script.lines[-1].voice.language)

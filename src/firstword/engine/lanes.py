@@ -7,6 +7,7 @@ from firstword.core.cores import usable_cores
 from firstword.core.load import Load
 from firstword.core.settings import Settings
 from firstword.engine.scheduling.scheduler import Scheduler
+from firstword.engine.slow import SlowScheduler
 from firstword.engine.workers import Workers
 from firstword.models.loaded import LoadedVoice
 
@@ -58,7 +59,7 @@ class Lanes:
             workers.close()
 
     def _start(self, voice: LoadedVoice) -> Workers:
-        return Workers(self._scheduler(Scheduler, 1))
+        return Workers(self._scheduler(SlowScheduler if voice.lane == "slow" else Scheduler, 1))
 
     def _scheduler(self, kind: type[Scheduler], cores: int) -> Scheduler:
         return kind(

@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.speech import MAX_SPEED, MIN_SPEED
 from firstword.models.loaded import LoadedVoice
 from firstword.text.phonemes import Phonemes
@@ -41,7 +42,7 @@ class Line:
 
 
 def has_sound(phonemes: str) -> bool:
-    return any(symbol.isalpha() and symbol not in "ˈˌː" for symbol in phonemes)
+    return any(symbol.isalnum() and symbol not in "ˈˌː" for symbol in phonemes)
 
 
 def lines_of(phrase: Phrase, phonemes: Phonemes, voice: LoadedVoice, speed: float) -> list[Line]:
@@ -70,6 +71,20 @@ def lines_of(phrase: Phrase, phonemes: Phonemes, voice: LoadedVoice, speed: floa
             )
         )
     return lines
+
+
+def line_of_phonemes(phonemes: str, voice: LoadedVoice, speed: float) -> Line:
+    """For phonemes that go to the model as a caller gave them."""
+    if voice.takes == "text":
+        raise InvalidRequestError(f"{voice.model_name} reads text, and takes no phonemes", param="voice")
+    unknown = voice.unknown(phonemes)
+    known = "".join(symbol for symbol in phonemes if symbol not in unknown)
+    if not known.strip():
+        raise InvalidRequestError(f"the voice has none of the phonemes in {quoted(phonemes)}", param="phonemes")
+    if len(known) > (limit := voice.voice.max_phonemes):
+        raise InvalidRequestError(f"one phrase may have at most {limit} phonemes, not {len(known)}", param="phonemes")
+    unread = tuple(symbol for symbol in dict.fromkeys(phonemes) if symbol in unknown)
+    return Line(voice=voice, phonemes=known, speed=speed, unread=unread)
 
 
 def _word_spans(phrase: Phrase, phonemes: Phonemes) -> list[tuple[int, int, int]]:

@@ -2,21 +2,39 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
-from firstword.core.speech import SpeechOptions
+from firstword.core.speech import SpeechOptions, SpeechStream
 from firstword.engine.lines import Line, lines_of
+from firstword.engine.recorded import alone, recorded
 from firstword.models.catalogue import Catalogue
 from firstword.models.loaded import LoadedVoice
+from firstword.models.memory import Release
 from firstword.text.phonemes import Dictionary
 from firstword.text.reader import Phrase, Reader
 
+_WHOLE_SENTENCES_S = 8.0
+"""A slow model stumbles on a fragment, so its text is cut as for a listener with this much in hand."""
+
+Borrow = Callable[[Line], SpeechStream]
+"""Speaks a line in its own voice's lane."""
+
 
 class Script:
-    """Used by one thread at a time. `options.language` is a canonical tag, and holds for the stream's own voice."""
+    """Used by one thread at a time."""
 
-    def __init__(self, catalogue: Catalogue, options: SpeechOptions, dictionary: Dictionary | None) -> None:
-        self.own_voice = own_voice = catalogue.load(options.voice, options.language)
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        options: SpeechOptions,
+        dictionary: Dictionary | None,
+        own_voice: LoadedVoice,
+        borrow: Borrow,
+    ) -> None:
+        self.own_voice = own_voice
+        self.host = own_voice
+        """The voice in whose lane the stream runs."""
         self.reader = Reader(
             lambda name: own_voice.language if name is None else catalogue.language_of(name),
             options.normalize,
@@ -28,8 +46,12 @@ class Script:
         self._pushed_chars, self._read_chars = 0, options.from_char
         self._catalogue = catalogue
         self._dictionary = dictionary
+        self._borrow = borrow
         self._phrase: Phrase | None = None
-        self._tagged: tuple[str, LoadedVoice] | None = None
+        self._tagged: tuple[str, LoadedVoice, Release] | None = None
+        self._borrowed: list[Line] | None = None
+        self._releases: deque[Release] = deque()
+        self._closed = False
 
     @property
     def exhausted(self) -> bool:
@@ -42,9 +64,12 @@ class Script:
 
     @property
     def needs_voice(self) -> bool:
-        """The next phrase has a voice tag, and waits for `load_voice`."""
+        """The next phrase waits for `load_voice`: it has a voice tag, or another lane must render it."""
         phrase = self._phrase
-        return phrase is not None and bool(phrase.tokens) and self._voice(phrase) is None
+        if phrase is None or not phrase.tokens:
+            return False
+        voice = self._voice(phrase)
+        return voice is None or (self._is_foreign(voice) and self._borrowed is None)
 
     @property
     def pending_chars(self) -> int:
@@ -55,18 +80,36 @@ class Script:
         self._pushed_chars += len(text)
         self.reader.push(text)
 
+    def keep(self, release: Release) -> None:
+        """Call this when the script is closed."""
+        self._releases.append(release)
+        if self._closed:
+            self.close()
+
     def close(self) -> None:
-        """Give up what the stream holds. Quick, and for any thread."""
+        """Give up what the stream holds. It takes no lock, and is for any thread."""
+        self._closed = True
+        for release in self._releases.copy():
+            release()
+
+    def run_in_lane_of(self, name: str) -> None:
+        self.host = self._hold_tagged(name)
+
+    def load_tagged_voice(self) -> None:
+        """May take as long as a download."""
+        if (phrase := self._phrase) and phrase.voice is not None and self._voice(phrase) is None:
+            self._hold_tagged(phrase.voice)
 
     def load_voice(self) -> None:
-        """May take as long as a download."""
-        if self._phrase and self._phrase.voice is not None:
-            self._tagged = self._phrase.voice, self._catalogue.load(self._phrase.voice)
+        """Also has a phrase of another lane rendered there, which may take a slow model minutes."""
+        self.load_tagged_voice()
+        if (phrase := self._phrase) and self.needs_voice and (voice := self._voice(phrase)):
+            self._borrowed = [self._rendered(line) if line.phonemes else line for line in self._lines(phrase, voice)]
 
     def advance(self, buffered_s: float) -> bool:
         """Add the next phrase to `lines`. False if it lacks the text or the voice to do so."""
         began_s = time.monotonic()
-        advanced = self._advance(buffered_s)
+        advanced = self._advance(_WHOLE_SENTENCES_S if self.host.lane == "slow" else buffered_s)
         self.reading_s += time.monotonic() - began_s
         return advanced
 
@@ -74,11 +117,9 @@ class Script:
         phrase = self._phrase = self._phrase or self.reader.next(buffered_s)
         if phrase is None or self.needs_voice:
             return False
-        self._phrase = None
+        self.lines += self._borrowed or self._lines(phrase, self._voice(phrase) or self.own_voice)
+        self._phrase = self._borrowed = None
         self._read_chars = phrase.tokens[-1].end if phrase.tokens else self._read_chars
-        voice = self._voice(phrase) or self.own_voice
-        phrase = self.with_dictionary(phrase)
-        self.lines += lines_of(phrase, voice.phonemize(phrase.tokens), voice, self.speed)
         return True
 
     def with_dictionary(self, phrase: Phrase) -> Phrase:
@@ -86,7 +127,35 @@ class Script:
             return phrase
         return replace(phrase, tokens=self._dictionary.apply(phrase.tokens, phrase.texts))
 
+    def _hold_tagged(self, name: str) -> LoadedVoice:
+        if self._tagged:
+            self._give_up(self._tagged[2])
+        voice, release = self._catalogue.hold(name)
+        self._tagged = name, voice, release
+        self.keep(release)
+        return voice
+
+    def _lines(self, phrase: Phrase, voice: LoadedVoice) -> list[Line]:
+        phrase = self.with_dictionary(phrase)
+        return lines_of(phrase, voice.phonemize(phrase.tokens), voice, self.speed)
+
+    def _rendered(self, line: Line) -> Line:
+        stream = self._borrow(alone(line))
+        self.keep(stream.cancel)
+        try:
+            return recorded(line, stream)
+        finally:
+            self._give_up(stream.cancel)
+
+    def _give_up(self, release: Release) -> None:
+        self._releases.remove(release)
+        release()
+
     def _voice(self, phrase: Phrase) -> LoadedVoice | None:
         if phrase.voice is None:
             return self.own_voice
         return self._tagged[1] if self._tagged and self._tagged[0] == phrase.voice else None
+
+    def _is_foreign(self, voice: LoadedVoice) -> bool:
+        """A slow model's lane has that model alone, and no other lane has it."""
+        return "slow" in (voice.lane, self.host.lane) and voice.model_name != self.host.model_name

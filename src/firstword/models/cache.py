@@ -16,8 +16,9 @@ class LoadCache(Generic[T]):
     Past the cap, the value that was used longest ago is let go. It lives on, and is shared, while a stream has it.
     """
 
-    def __init__(self, cap: int) -> None:
+    def __init__(self, cap: int, is_stale: Callable[[T], bool] = lambda value: False) -> None:
         self._cap = cap
+        self._is_stale = is_stale
         self._lock = threading.Lock()
         self._alive: weakref.WeakValueDictionary[Hashable, T] = weakref.WeakValueDictionary()
         self._recent: OrderedDict[Hashable, T] = OrderedDict()
@@ -29,6 +30,7 @@ class LoadCache(Generic[T]):
         mine: Future[T] = Future()
         with self._lock:
             value = self._alive.get(key)
+            value = None if value is None or self._is_stale(value) else value
             loading = self._loading.setdefault(key, mine) if value is None else mine
         if value is None:
             value = self._load(key, load, mine) if loading is mine else loading.result()
@@ -54,6 +56,11 @@ class LoadCache(Generic[T]):
         finally:
             with self._lock:
                 del self._loading[key]
+
+    def drop_stale(self) -> None:
+        with self._lock:
+            let_go = [self._recent.pop(key) for key, value in list(self._recent.items()) if self._is_stale(value)]
+        del let_go
 
     def clear(self) -> None:
         with self._lock:

@@ -5,14 +5,26 @@ import logging
 import threading
 
 from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError, quoted
+from firstword.core.licences import MODEL_LICENCES, UNKNOWN
 from firstword.core.settings import Settings
 from firstword.core.speech import VoiceInfo
-from firstword.models.files import Entry, Remote, VoiceFiles
+from firstword.models.added.library import Library
+from firstword.models.files import SLOW_MODELS, Entry, Remote, VoiceFiles
 from firstword.models.hub import Hub
 from firstword.models.kokoro.mix import read_table
+from firstword.models.licences import check_accepted, licence_in, needs_acceptance
 from firstword.models.loaded import LoadedVoice
 from firstword.models.loader import Loader
-from firstword.models.names import DEFAULT_VOICE, FALLBACK_VOICE, OPENAI_VOICES, key, kokoro_language, piper_locale
+from firstword.models.memory import Release
+from firstword.models.names import (
+    DEFAULT_VOICE,
+    FALLBACK_VOICE,
+    KOKORO_VOICES,
+    OPENAI_VOICES,
+    key,
+    kokoro_language,
+    piper_locale,
+)
 from firstword.models.piper.config import read_config
 from firstword.models.resolver import Recipe, Resolver, UnlistedVoiceError
 from firstword.text.languages import canonical
@@ -31,6 +43,7 @@ class Catalogue:
         self._files = VoiceFiles(settings, hub or Hub(settings.models_dir, offline=settings.offline))
         self._resolver = Resolver(self._files, settings.aliases)
         self._loader = Loader(settings, self._files)
+        self.library = Library(settings, self._files, self._resolver, self._loader.slow)
         self._default_voice = (settings.default_voice or "").strip()
         self._choosing = threading.Lock()
         self._fell_back = False
@@ -48,7 +61,7 @@ class Catalogue:
         return self._loader.kernel
 
     def voices(self) -> list[VoiceInfo]:
-        """Kokoro's, Piper's and the user's voices, and then the aliases. Piper's need its index, fetched once."""
+        """The built-in voices and the user's, and then the aliases. Piper's need its index, fetched once."""
         self._files.rescan()
         with contextlib.suppress(DownloadError):
             self._files.fetch_index(download=self._settings.request_downloads)
@@ -66,7 +79,7 @@ class Catalogue:
         try:
             for entry, _ in self._recipe(name, download=True).parts:
                 self._files.repair(entry)
-            self._fetch(name)
+            self._fetch(name, repair=True)
         except DownloadError as error:
             raise DownloadError(f"{error}{self._mend(name)}", lasting=error.lasting) from error
 
@@ -91,6 +104,20 @@ class Catalogue:
             if error.lasting:
                 raise InvalidRequestError(message, param="voice") from error
             raise DownloadError(message, lasting=False) from error
+
+    def hold(self, name: str | None, language: str | None = None) -> tuple[LoadedVoice, Release]:
+        """As `load`, for a stream: its cache counts against the memory budget, and its model stays, until released."""
+        release_memory = None
+        # Another request may have the model unloaded between the two calls.
+        while release_memory is None:
+            loaded = self.load(name, language)
+            release_memory = self._loader.budget.hold(loaded.resident.tenancy)
+
+        def release() -> None:
+            loaded.abandon()
+            release_memory()
+
+        return loaded, release
 
     def language_of(self, name: str) -> str:
         """Quick, and never uses the network. `load` has the last word on whether the voice exists."""
@@ -138,11 +165,14 @@ class Catalogue:
                 raise DownloadError(message, lasting=error.lasting) from error
         return self._resolver.resolve(name)
 
-    def _fetch(self, name: str) -> None:
+    def _fetch(self, name: str, *, repair: bool = False) -> None:
         for entry, _ in self._recipe(name, download=True).parts:
             if entry.model == "piper":
                 self._loader.piper_config(entry, download=True)
-            else:
+                self._loader.check_piper_licence(entry, download=repair or not self._files.present(entry.location))
+            elif kind := SLOW_MODELS.get(entry.model):
+                check_accepted(kind.title, MODEL_LICENCES[kind.name], self._settings.accept_licences)
+            elif not entry.added:
                 read_table(self._files.path(entry.location, download=True))
             for location in entry.needs:
                 self._files.path(location, download=True)
@@ -179,16 +209,29 @@ class Catalogue:
         return _MEND if lacking else ""
 
     def _describe(self, name: str, recipe: Recipe) -> VoiceInfo:
+        licences = {self._licence(entry) for entry, _ in recipe.parts}
+        licence = licences.pop() if len(licences) == 1 else UNKNOWN
         return VoiceInfo(
             name=name,
             model=recipe.first.model,
             language=self._language(recipe.first),
             installed=all(self._files.installed(entry) for entry, _ in recipe.parts),
+            licence=licence,
+            model_licence=licence if recipe.first.model == "piper" else MODEL_LICENCES[recipe.first.model],
+            needs_acceptance=needs_acceptance(licence, self._settings.accept_licences),
+            added=recipe.first.added is not None and name == recipe.first.name,
+        )
+
+    def _licence(self, entry: Entry) -> str:
+        if entry.model == "piper":
+            return licence_in(self._files.card(entry, download=False))
+        return (
+            UNKNOWN if entry.model == "kokoro" and key(entry.name) not in KOKORO_VOICES else MODEL_LICENCES[entry.model]
         )
 
     def _language(self, entry: Entry) -> str:
-        if entry.model == "kokoro":
-            return kokoro_language(entry.name)
+        if entry.model != "piper":
+            return entry.language
         try:
             if isinstance(entry.config, Remote):
                 return canonical(piper_locale(entry.name) or "")

@@ -5,13 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firstword.core.errors import DownloadError, ModelError
+from firstword.core.library import AddedVoice
 from firstword.core.settings import Settings
+from firstword.models.added.store import VoiceStore
+from firstword.models.bark.facts import BARK, prompt_files
 from firstword.models.hub import KOKORO, PIPER, Hub, Repo
-from firstword.models.names import KOKORO_VOICES, key
+from firstword.models.names import KOKORO_VOICES, key, kokoro_language
+from firstword.models.xtts.facts import SPEAKERS_FILE, XTTS
+from firstword.text.languages import canonical
 
 KOKORO_MODEL = "onnx/model.onnx"
 KOKORO_TOKENIZER = "tokenizer.json"
+SLOW_MODELS = {kind.name: kind for kind in (XTTS, BARK)}
 _PIPER_INDEX = "voices.json"
+_PIPER_CARD = "MODEL_CARD"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,21 @@ class Entry:
     name: str
     model: str
     location: Path | Remote
+    card: Path | Remote | None = None
+    """Where a Piper voice's licence is stated, if anywhere."""
+    added: AddedVoice | None = None
+
+    @property
+    def speaker(self) -> str:
+        """Of a slow model's built-in voice."""
+        return self.name.partition(".")[2]
+
+    @property
+    def language(self) -> str:
+        """Of any but a Piper voice, whose config has it."""
+        if self.added:
+            return self.added.language
+        return canonical(self.speaker[:2]) if self.model == BARK.name else kokoro_language(self.name)
 
     @property
     def config(self) -> Path | Remote:
@@ -40,6 +62,9 @@ class Entry:
         """Small files first, so that a voice that cannot be had costs no large download."""
         if self.model == "piper":
             return [self.config, self.location]
+        if kind := SLOW_MODELS.get(self.model):
+            prompts = prompt_files(self.speaker) if kind is BARK else []
+            return [Remote(kind.repo, filename) for filename in (*prompts, *kind.files)]
         return [self.location, Remote(KOKORO, KOKORO_TOKENIZER), Remote(KOKORO, KOKORO_MODEL)]
 
 
@@ -48,6 +73,8 @@ class VoiceFiles:
         self._hub = hub
         self._folder = settings.voices_dir
         self._kokoro = {name: Entry(name, "kokoro", Remote(KOKORO, f"voices/{name}.bin")) for name in KOKORO_VOICES}
+        self._slow = _slow_entries()
+        self.store = VoiceStore(settings)
         self._piper: dict[str, Entry] | None = None
         self._own: dict[str, Entry] = {}
         self.rescan()
@@ -62,7 +89,7 @@ class VoiceFiles:
         except OSError as error:
             raise ModelError(f"cannot read the voices folder {self._folder}: {error.strerror}") from error
         self._own = {
-            key(path.stem): Entry(path.stem, models[path.suffix.lower()], path)
+            key(path.stem): Entry(path.stem, models[path.suffix.lower()], path, path.with_suffix(f".{_PIPER_CARD}"))
             for path in paths
             if path.suffix.lower() in models and not path.name.startswith(".")
         }
@@ -72,17 +99,44 @@ class VoiceFiles:
 
     def find(self, name: str) -> Entry | None:
         """Never uses the network."""
-        return self.own(name) or self._kokoro.get(key(name)) or self._piper_index().get(key(name))
+        known = key(name)
+        entry = self.own(name) or self._kokoro.get(known) or self._slow.get(known) or self._piper_index().get(known)
+        return entry or (self._added(added) if (added := self.store.find(name)) else None)
 
     def entries(self) -> list[Entry]:
-        return list({entry.name: entry for entry in (self._kokoro | self._piper_index() | self._own).values()}.values())
+        """A slow model's speakers are left out unless its extra is installed."""
+        usable = [name for name, kind in SLOW_MODELS.items() if not kind.missing_extra]
+        slow = {name: entry for name, entry in self._slow.items() if entry.model in usable}
+        entries = self._kokoro | self._piper_index() | slow | self._own
+        for added in self.store.voices():
+            entries.setdefault(key(added.name), self._added(added))
+        return list({entry.name: entry for entry in entries.values()}.values())
+
+    def card(self, entry: Entry, *, download: bool) -> Path | None:
+        """A file of the operator's with no card beside it has that of the hub's voice of its name."""
+        if isinstance(entry.card, Path) and entry.card.is_file():
+            return entry.card
+        listed = self._piper_index().get(key(entry.name))
+        if listed is None or listed.card is None:
+            return None
+        try:
+            return self.path(listed.card, download=True) if download else self.present(listed.card)
+        except DownloadError as error:
+            # Some mirrors hold the voices without their cards.
+            if not error.lasting:
+                raise
+            return None
 
     def fetch_index(self, *, download: bool) -> None:
         """Make Piper's voices known."""
         self.path(Remote(PIPER, _PIPER_INDEX), download=download)
 
     def present(self, location: Path | Remote) -> Path | None:
-        return location if isinstance(location, Path) else self._hub.cached(location.repo, location.filename)
+        if isinstance(location, Path):
+            return location
+        if folder := self._own_checkpoint(location):
+            return path if (path := folder / location.filename).is_file() else None
+        return self._hub.cached(location.repo, location.filename)
 
     def installed(self, entry: Entry) -> bool:
         return all(self.present(location) for location in entry.needs)
@@ -90,6 +144,10 @@ class VoiceFiles:
     def path(self, location: Path | Remote, *, download: bool) -> Path:
         if isinstance(location, Path):
             return location
+        if folder := self._own_checkpoint(location):
+            if not (path := self.present(location)):
+                raise ModelError(f"the checkpoint in {folder} lacks {location.filename}")
+            return path
         if download:
             return self._hub.fetch(location.repo, location.filename)
         if path := self.present(location):
@@ -102,8 +160,16 @@ class VoiceFiles:
     def repair(self, entry: Entry) -> None:
         """Fetch again each of the voice's cached files that is damaged."""
         for location in entry.needs:
-            if isinstance(location, Remote) and self.present(location):
+            if isinstance(location, Remote) and not self._own_checkpoint(location) and self.present(location):
                 self._hub.fetch(location.repo, location.filename, repair=True)
+
+    def _own_checkpoint(self, location: Remote) -> Path | None:
+        """The operator's folder `xtts` or `bark`, which stands in for that model's repository."""
+        name = next((name for name, kind in SLOW_MODELS.items() if kind.repo == location.repo), None)
+        return folder if name and self._folder and (folder := self._folder / name).is_dir() else None
+
+    def _added(self, voice: AddedVoice) -> Entry:
+        return Entry(voice.name, voice.model, self.store.folder, added=voice)
 
     def _piper_index(self) -> dict[str, Entry]:
         if self._piper is None and (path := self._hub.cached(PIPER, _PIPER_INDEX)):
@@ -111,13 +177,27 @@ class VoiceFiles:
         return self._piper or {}
 
 
+def _slow_entries() -> dict[str, Entry]:
+    """A model's bare name stands for its first speaker."""
+    entries: dict[str, Entry] = {}
+    for kind in SLOW_MODELS.values():
+        for speaker, stored_as in kind.speakers.items():
+            filename = SPEAKERS_FILE if kind is XTTS else prompt_files(speaker)[0]
+            entry = Entry(f"{kind.name}.{speaker}", kind.name, Remote(kind.repo, filename))
+            for name in (entry.name, f"{kind.name}.{stored_as}", kind.name):
+                entries.setdefault(key(name), entry)
+    return entries
+
+
 def _read_index(path: Path) -> dict[str, Entry]:
     index = {}
     try:
         for name, voice in json.loads(path.read_bytes()).items():
             (filename,) = (filename for filename in voice["files"] if filename.endswith(".onnx"))
+            cards = (Remote(PIPER, filename) for filename in voice["files"] if filename.endswith(_PIPER_CARD))
+            entry = Entry(name, "piper", Remote(PIPER, filename), next(cards, None))
             for known_as in (*voice["aliases"], name):
-                index[key(known_as)] = Entry(name, "piper", Remote(PIPER, filename))
+                index[key(known_as)] = entry
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ModelError(
             f"Piper's index {path} is damaged: delete {path.resolve()} to have it fetched again"

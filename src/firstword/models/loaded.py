@@ -1,11 +1,13 @@
 """A voice that is ready to speak, with the way in which words become its phonemes."""
 
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any, Literal
 
 from firstword.core.errors import InvalidRequestError
+from firstword.models.memory import Resident
+from firstword.models.spelling import as_letters, as_printed
 from firstword.models.voice import Lane, Voice
 from firstword.text.phonemes import Phonemes, phonemize
 from firstword.text.tokens import Token
@@ -20,17 +22,22 @@ class LoadedVoice:
     """What text is read as, which a request can set apart from the voice's own language."""
     espeak_voice: str | None = None
     """Set for a Piper voice that takes espeak's phonemes."""
-    takes_letters: bool = False
-    """A Piper voice that was trained on text, not on phonemes."""
+    takes: Literal["phonemes", "letters", "text"] = "phonemes"
+    """Some Piper voices were trained on letters. XTTS and Bark read text as it is printed."""
+    resident: Resident[Any]
+    abandon: Callable[[], None] = lambda: None
+    """Told when its stream has ended."""
 
     @property
     def lane(self) -> Lane:
-        return getattr(self.voice, "lane", "cpu")
+        return self.voice.lane
 
     def phonemize(self, tokens: Sequence[Token]) -> Phonemes:
         """Phonemes that the model has ids for."""
-        if self.takes_letters:
-            phonemes = _letters(tokens)
+        if self.takes == "text":
+            return as_printed(tokens, self.language)
+        if self.takes == "letters":
+            phonemes = as_letters(tokens)
         else:
             phonemes = phonemize(tokens, self.language, espeak_voice=self.espeak_voice)
         unknown = self.unknown(phonemes.text)
@@ -41,7 +48,7 @@ class LoadedVoice:
         for index, (token, (start, end)) in enumerate(zip(tokens, phonemes.spans, strict=True)):
             sounds = {symbol for symbol in phonemes.text[start:end] if symbol.isalnum()}
             # Older Piper voices were trained with some of espeak's marks left out, so losing those loses nothing.
-            as_written = self.takes_letters or token.phonemes is not None
+            as_written = self.takes == "letters" or token.phonemes is not None
             if sounds & unknown and (as_written or sounds <= unknown):
                 unread.add(index)
         return Phonemes(
@@ -60,14 +67,3 @@ class LoadedVoice:
         except InvalidRequestError:
             return False
         return True
-
-
-def _letters(tokens: Sequence[Token]) -> Phonemes:
-    text, spans = "", []
-    for token in tokens:
-        if text and not token.is_mark:
-            text += " "
-        letters = unicodedata.normalize("NFD", token.spoken.lower())
-        spans.append((len(text), len(text) + len(letters)))
-        text += letters
-    return Phonemes(text=text, spans=spans, unread=[])

@@ -1,19 +1,27 @@
 """Loads the models that a recipe needs. Each runtime is imported only when a voice calls for it."""
 
+import logging
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from firstword.core.cores import usable_cores
 from firstword.core.errors import InvalidRequestError, ModelError, quoted
+from firstword.core.licences import UNKNOWN
 from firstword.core.settings import Settings
+from firstword.models.added.calibrating import calibration_of
+from firstword.models.added.record import Arrays
 from firstword.models.cache import LoadCache
 from firstword.models.files import Entry, VoiceFiles, read_vocabulary
 from firstword.models.hub import check_weights
 from firstword.models.kokoro.mix import read_table
+from firstword.models.licences import check_accepted, licence_in
 from firstword.models.loaded import LoadedVoice
-from firstword.models.names import key, kokoro_language, nearest
+from firstword.models.memory import MemoryBudget, Resident, Tenancy
+from firstword.models.names import key, nearest
 from firstword.models.piper.config import PiperConfig, read_config
 from firstword.models.resolver import Recipe
+from firstword.models.slow.loader import SlowLoader
 from firstword.text import phonemes
 from firstword.text.languages import canonical
 
@@ -21,8 +29,10 @@ if TYPE_CHECKING:
     from firstword.models.kokoro.model import Kokoro
     from firstword.models.piper.model import Piper
 
+log = logging.getLogger(__name__)
+
 _KEPT_KOKORO_VOICES = 64
-"""Half a megabyte each. Mixes have no end, so even these need a cap."""
+"""Half a megabyte each, or three with a calibration. Mixes have no end, so even these need a cap."""
 
 
 class Loader:
@@ -30,62 +40,91 @@ class Loader:
         self._settings = settings
         self._files = files
         self._threads = settings.threads or usable_cores()
-        self._kokoro: LoadCache[Kokoro] = LoadCache(1)
-        self._kokoro_voices: LoadCache[LoadedVoice] = LoadCache(_KEPT_KOKORO_VOICES)
-        self._pipers: LoadCache[Piper] = LoadCache(settings.max_loaded_voices)
+        self._kokoro: LoadCache[Resident[Kokoro]] = LoadCache(1, _is_gone)
+        self._kokoro_voices: LoadCache[LoadedVoice] = LoadCache(
+            _KEPT_KOKORO_VOICES, lambda voice: _is_gone(voice.resident)
+        )
+        self._pipers: LoadCache[Resident[Piper]] = LoadCache(settings.max_loaded_voices, _is_gone)
+        self._caches: list[LoadCache[Any]] = [self._kokoro_voices, self._kokoro, self._pipers]
+        self.budget = MemoryBudget(settings.model_memory_mb, settings.unload_idle_s, partial(_drop_stale, self._caches))
+        self.slow = SlowLoader(settings, files, self.budget)
+        self._caches.append(self.slow.models)
         self._warm_readers: set[tuple[str, str | None]] = set()
         self.kernel: str | None = None
 
     def load(self, recipe: Recipe, language: str | None, *, download: bool, pin: bool) -> LoadedVoice:
-        if recipe.first.model == "piper":
+        entry = recipe.first
+        if entry.model == "piper":
             loaded = self._piper_voice(recipe, language, download, pin)
-        else:
-            read_as = language or kokoro_language(recipe.first.name)
+        elif entry.model == "kokoro":
+            read_as = language or entry.language
             loaded = self._kokoro_voices.get(
                 (recipe, read_as), lambda: self._kokoro_voice(recipe, read_as, download), pin=pin
             )
-        if not loaded.takes_letters and (loaded.language, loaded.espeak_voice) not in self._warm_readers:
+        else:
+            loaded = self.slow.load(entry, language or entry.language, download=download)
+        loaded.resident.tenancy.use(pin=pin)
+        if loaded.takes == "phonemes" and (loaded.language, loaded.espeak_voice) not in self._warm_readers:
             phonemes.warm(loaded.language, espeak_voice=loaded.espeak_voice)
             self._warm_readers.add((loaded.language, loaded.espeak_voice))
         return loaded
 
     def clear(self) -> None:
-        for cache in (self._kokoro_voices, self._kokoro, self._pipers):
+        self.budget.close()
+        for cache in self._caches:
             cache.clear()
 
     def _kokoro_voice(self, recipe: Recipe, language: str, download: bool) -> LoadedVoice:
         phonemes.check_language(language)
-        parts = [
-            (read_table(self._files.path(entry.location, download=download)), share) for entry, share in recipe.parts
-        ]
+        stored = [self._styles(entry, download) for entry, _ in recipe.parts]
+        parts = [(arrays["styles"], share) for arrays, (_, share) in zip(stored, recipe.parts, strict=True)]
         _, tokenizer, model = (self._files.path(location, download=download) for location in recipe.first.needs)
-        kokoro = self._kokoro.get(model, lambda: self._load_kokoro(model, tokenizer, recipe.first.name))
-        voice = kokoro.voice(parts, language)
-        return LoadedVoice(voice=voice, model_name="kokoro" if voice.predicted else "kokoro-exact", language=language)
+        resident = self._kokoro.get(model, lambda: self._load_kokoro(model, tokenizer, recipe.first.name))
+        is_alone = [share for _, share in parts] == [1.0]
+        voice = resident.model.voice(parts, language, calibration_of(stored[0]) if is_alone else None)
+        model_name = "kokoro" if voice.predicted else "kokoro-exact"
+        return LoadedVoice(voice=voice, model_name=model_name, language=language, resident=resident)
 
-    def _load_kokoro(self, model: Path, tokenizer: Path, voice: str) -> "Kokoro":
+    def _styles(self, entry: Entry, download: bool) -> Arrays:
+        if entry.added:
+            return self._files.store.load(entry.name).arrays
+        return {"styles": read_table(self._files.path(entry.location, download=download))}
+
+    def _load_kokoro(self, model: Path, tokenizer: Path, voice: str) -> "Resident[Kokoro]":
         from firstword.models.kokoro.model import Kokoro
 
         check_weights(model, voice)
         settings = self._settings
         vocabulary = read_vocabulary(tokenizer)
-        kokoro = Kokoro(model, vocabulary, kernel=settings.kernel, threads=self._threads, exact=settings.exact)
+        with self.budget.loading(tenancy := _tenancy("Kokoro", model)):
+            kokoro = Kokoro(
+                model,
+                vocabulary,
+                kernel=settings.kernel,
+                threads=self._threads,
+                exact=settings.exact,
+                device=settings.device,
+            )
         self.kernel = kokoro.kernel
-        return kokoro
+        return Resident(kokoro, tenancy)
 
     def _piper_voice(self, recipe: Recipe, language: str | None, download: bool, pin: bool) -> LoadedVoice:
         from firstword.models.piper.model import Piper, PiperVoice
 
         entry = recipe.first
 
-        def load() -> Piper:
+        def load() -> Resident[Piper]:
             config = self.piper_config(entry, download=download)
             _speaker_id(recipe, config)
+            # A voice that is here already must not need the network.
+            self.check_piper_licence(entry, download=download and not self._files.present(entry.location))
             path = self._files.path(entry.location, download=download)
             check_weights(path, entry.name)
-            return Piper(path, config, threads=self._threads)
+            with self.budget.loading(tenancy := _tenancy(entry.name, path)):
+                return Resident(Piper(path, config, threads=self._threads, device=self._settings.device), tenancy)
 
-        piper = self._pipers.get(entry, load, pin=pin)
+        resident = self._pipers.get(entry, load, pin=pin)
+        piper = resident.model
         config = piper.config
         own_language = canonical(config.language_tag)
         takes_letters = config.phoneme_type == "text"
@@ -95,8 +134,16 @@ class Loader:
             model_name=entry.name,
             language=language or own_language,
             espeak_voice=None if takes_letters else espeak_voice,
-            takes_letters=takes_letters,
+            takes="letters" if takes_letters else "phonemes",
+            resident=resident,
         )
+
+    def check_piper_licence(self, entry: Entry, *, download: bool) -> None:
+        card = self._files.card(entry, download=download)
+        licence = licence_in(card)
+        check_accepted(entry.name, licence, self._settings.accept_licences)
+        if card and licence == UNKNOWN:
+            log.warning("The card of %s names no licence. Read %s before you use it commercially.", entry.name, card)
 
     def piper_config(self, entry: Entry, *, download: bool) -> PiperConfig:
         """The config of a voice that can be used, checked before the model's far larger download."""
@@ -115,6 +162,22 @@ class Loader:
                 f"the Piper config {path} has the unknown language {quoted(config.language_tag)}"
             ) from error
         return config
+
+
+def _tenancy(name: str, weights: Path) -> Tenancy:
+    try:
+        return Tenancy(name=name, weights_bytes=weights.stat().st_size)
+    except OSError as error:
+        raise ModelError(f"cannot read {weights}: {error.strerror}") from error
+
+
+def _is_gone(resident: Resident[Any]) -> bool:
+    return resident.tenancy.gone
+
+
+def _drop_stale(caches: list[LoadCache[Any]]) -> None:
+    for cache in caches:
+        cache.drop_stale()
 
 
 def _speaker_id(recipe: Recipe, config: PiperConfig) -> int:

@@ -5,13 +5,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from firstword.core.errors import InvalidRequestError, quoted
-from firstword.models.files import Entry, VoiceFiles
+from firstword.models.files import SLOW_MODELS, Entry, VoiceFiles
 from firstword.models.kokoro.mix import parse_mix
 from firstword.models.names import OPENAI_VOICES, key, nearest, piper_locale
 
 MAX_NAME_CHARS = 2000
 """Room for a weighted mix of all 54 voices."""
 
+_RESERVED = ("default", "none", "kokoro", "piper")
+"""Clients send these for the default voice, or for a model."""
 _PIPER_NAME = re.compile(r"[a-z]{2,3}[-_][\w-]+-(x_low|low|medium|high)")
 
 
@@ -22,7 +24,7 @@ class UnlistedVoiceError(InvalidRequestError):
 @dataclass(frozen=True)
 class Recipe:
     parts: tuple[tuple[Entry, float], ...]
-    """One Piper voice, or Kokoro voices with their signed shares."""
+    """Kokoro voices with their signed shares, or one voice of another model."""
     speaker: str | None = None
 
     @property
@@ -41,6 +43,11 @@ class Resolver:
     def is_openai_name(self, name: str) -> bool:
         """One of OpenAI's names, which the operator has not given another meaning."""
         return key(name) in OPENAI_VOICES and key(name) not in self._aliases and not self._files.own(name)
+
+    def is_taken(self, name: str) -> bool:
+        """Whether the name has a meaning, or would have with Piper's index at hand."""
+        is_mix = "-" in name and all(map(self._is_name, name.split("-")))
+        return is_mix or self._is_name(name) or key(name) in _RESERVED
 
     def resolve(self, name: str) -> Recipe:
         if len(name) > MAX_NAME_CHARS:
@@ -77,10 +84,14 @@ class Resolver:
             for entry, inner_share in self._resolve(name, expanding).parts:
                 if entry.model != "kokoro":
                     raise InvalidRequestError(
-                        f"only Kokoro's voices can be mixed, and {entry.name} is Piper's", param="voice"
+                        f"only Kokoro's voices can be mixed, and {entry.name} is {_title(entry)}'s", param="voice"
                     )
                 shares[entry] += share * inner_share
         parts = tuple((entry, share) for entry, share in shares.items() if abs(share) > 1e-12)
         if not parts:
             raise InvalidRequestError(f"bad voice mix {quoted(mix)}: its voices cancel out", param="voice")
         return Recipe(parts)
+
+
+def _title(entry: Entry) -> str:
+    return SLOW_MODELS[entry.model].title if entry.model in SLOW_MODELS else "Piper"

@@ -35,7 +35,7 @@ class Utterance(Protocol):
 
     @property
     def remaining_s(self) -> float:
-        """Audio still to be stepped out. Exactly 0 once the utterance is finished."""
+        """Audio still to be stepped out. A model may have to guess, but this is exactly 0 only at the end."""
 
     def step(self, window_s: float) -> Samples:
         """About `window_s` more audio, never none. A model that cannot stream gives all of it."""
@@ -44,7 +44,7 @@ class Utterance(Protocol):
 class Voice(Protocol):
     @property
     def model(self) -> str:
-        """ "kokoro" or "piper", which also says whose phonemes `utter` takes."""
+        """The model's name, which also says whose phonemes `utter` takes. XTTS and Bark take text."""
 
     @property
     def language(self) -> str:
@@ -59,6 +59,9 @@ class Voice(Protocol):
     @property
     def pausable(self) -> bool:
         """Its utterances obey their `cores`."""
+
+    @property
+    def lane(self) -> Lane: ...
 
     def ids(self, phonemes: str) -> list[int]:
         """The model's id for each character. A character that it lacks raises InvalidRequestError."""

@@ -30,10 +30,10 @@ def sample_phrases(language: str, vocabulary: Mapping[str, int]) -> Iterator[tup
 class Measurer:
     """A model of its own, for a process of its own."""
 
-    def __init__(self, path: Path, kernel: str, threads: int) -> None:
+    def __init__(self, path: Path, threads: int) -> None:
         from firstword.models.kokoro.streaming import load_model
 
-        self._model, self._cores = load_model(path, kernels.choose(kernel), threads), cores_of(threads)
+        self._model, self._cores = load_model(path, kernels.choose("auto"), threads), cores_of(threads)
 
     def measure(self, ids: Sequence[int], style: Floats, speed: float) -> tuple[Floats, Floats]:
         """The phrase's features and its statistics."""

@@ -30,9 +30,13 @@ def read_table(path: Path) -> NDArray[np.float32]:
         table: NDArray[np.float32] = np.fromfile(path, "<f4").reshape(TABLE_SHAPE)
     except OSError as error:
         raise ModelError(f"cannot read the voice file {path}: {error.strerror}") from error
-    if not (np.abs(table) < _MAX_STYLE_VALUE).all() or not table.any(axis=1).all():
+    if not holds_styles(table):
         raise ModelError(f"the voice file {path} is damaged: it does not hold style vectors")
     return table
+
+
+def holds_styles(table: NDArray[np.floating]) -> bool:
+    return bool((np.abs(table) < _MAX_STYLE_VALUE).all() and table.any(axis=1).all())
 
 
 def parse_mix(mix: str, is_name: Callable[[str], bool]) -> list[tuple[str, float]]:

@@ -1,0 +1,62 @@
+"""Reads a Piper voice's licence from its model card, and refuses a non-commercial one that has not been accepted."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from firstword.core.errors import InvalidRequestError, ModelError
+from firstword.core.licences import UNKNOWN
+
+_LINE = re.compile(r"^\W*licen[sc]e\W*?:[*\s]*?(\S.*)", re.IGNORECASE | re.MULTILINE)
+_CREATIVE_COMMONS = re.compile(r"(?:\bcc|creativecommons\.org/licenses)\W*(by(?:[-_ ](?:nc|sa|nd))*)\W*(\d\.\d)?", re.I)
+_NON_COMMERCIAL = re.compile(r"\bnc\b|non.?commercial|research|\bcpml\b", re.IGNORECASE)
+_NAMES_NONE = re.compile(r"see\b|unknown|none|n/a|https?:", re.IGNORECASE)
+_MAX_CARD_CHARS, _MAX_NAME_CHARS = 20_000, 40
+
+
+def licence_in(card: Path | None) -> str:
+    """The strictest that the card names, as a short name with no spaces."""
+    if card is None:
+        return UNKNOWN
+    try:
+        text = card.read_text("utf-8-sig", errors="replace")[:_MAX_CARD_CHARS]
+    except OSError as error:
+        raise ModelError(f"cannot read the model card {card}: {error.strerror}") from error
+    names = [_short_name(line.strip()) for line in _LINE.findall(text)]
+    return max(names, key=lambda name: (is_non_commercial(name), name != UNKNOWN), default=UNKNOWN)
+
+
+def is_non_commercial(licence: str) -> bool:
+    return bool(_NON_COMMERCIAL.search(licence))
+
+
+def needs_acceptance(licence: str, accepted: Iterable[str]) -> bool:
+    return is_non_commercial(licence) and _compared(licence) not in map(_compared, accepted)
+
+
+def check_accepted(name: str, licence: str, accepted: Iterable[str]) -> None:
+    if needs_acceptance(licence, accepted):
+        raise InvalidRequestError(
+            f"{name} is for non-commercial use only, under the licence {licence}. To accept its terms, start Firstword"
+            f" with --accept-licences {licence} or FIRSTWORD_ACCEPT_LICENCES={licence}",
+            param="voice",
+        )
+
+
+def _short_name(stated: str) -> str:
+    if commons := _CREATIVE_COMMONS.search(stated):
+        name = "-".join(re.findall(r"[A-Z]+|\d\.\d", f"CC {commons[1]} {commons[2] or ''}".upper()))
+    elif "blizzard" in stated.lower():
+        # The cards give only the address of the Blizzard Challenge's terms, which are for research alone.
+        name = "Blizzard-research"
+    elif "publicdomain/zero" in stated:
+        name = "CC0"
+    elif _NAMES_NONE.match(stated):
+        name = UNKNOWN
+    else:
+        name = "-".join(re.findall(r"[\w.]+", stated))[:_MAX_NAME_CHARS].strip("-.") or UNKNOWN
+    return "non-commercial" if is_non_commercial(stated) and not is_non_commercial(name) else name
+
+
+def _compared(licence: str) -> str:
+    return re.sub(r"[\W_]", "", licence).casefold()

@@ -1,0 +1,174 @@
+"""Counts models' weights and their streams' caches against a budget, and unloads idle models."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from firstword.core.errors import BusyError, ModelError
+
+T = TypeVar("T")
+
+MB = 2**20
+
+_USABLE_SHARE = 0.8
+"""Of a machine's or a card's memory. Runtimes and activations are not counted, and need the rest."""
+_RETRY_S = 5.0
+_CONTAINER_LIMITS = ("sys/fs/cgroup/memory.max", "sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+Release = Callable[[], None]
+"""Takes no lock, so a finaliser may call it. Calling it again does nothing."""
+
+
+def machine_bytes(root: Path = Path("/")) -> int:
+    limits = [path.read_text().strip() for name in _CONTAINER_LIMITS if (path := root / name).exists()]
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *(int(limit) for limit in limits if limit != "max")])
+
+
+@dataclass(kw_only=True, eq=False)
+class Tenancy:
+    """One loaded model's place in the budget, which lasts until it is unloaded or nothing refers to it."""
+
+    name: str
+    weights_bytes: int
+    cache_bytes: int = 0
+    """For each stream."""
+    on_card: bool = False
+    unload: Callable[[], object] = lambda: None
+    pinned: bool = False
+    gone: bool = False
+    used_at_s: float = field(default_factory=time.monotonic)
+    holders: set[object] = field(default_factory=set)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.weights_bytes + len(self.holders) * self.cache_bytes
+
+    @property
+    def idle(self) -> bool:
+        return not (self.pinned or self.holders)
+
+    def use(self, *, pin: bool) -> None:
+        self.used_at_s = time.monotonic()
+        if pin:
+            self.pinned = True
+
+    def release(self, holder: object) -> None:
+        if holder in self.holders:
+            self.used_at_s = time.monotonic()
+            self.holders.discard(holder)
+
+
+@dataclass(frozen=True, eq=False)
+class Resident(Generic[T]):
+    model: T
+    tenancy: Tenancy
+
+
+class MemoryBudget:
+    """With no limit of the operator's, the machine and the card each have their own."""
+
+    def __init__(self, limit_mb: int | None, unload_idle_s: float | None, forget_gone: Callable[[], None]) -> None:
+        self._limit_bytes = limit_mb and limit_mb * MB
+        self._own_limits_bytes = {False: int(_USABLE_SHARE * machine_bytes())}
+        self._forget_gone = forget_gone
+        self._lock = threading.Lock()
+        self._tenancies: weakref.WeakSet[Tenancy] = weakref.WeakSet()
+        self._closed = closed = threading.Event()
+        if unload_idle_s:
+            weakref.finalize(self, closed.set)
+            watch = partial(_watch, weakref.ref(self), unload_idle_s, closed)
+            threading.Thread(target=watch, name="firstword-unload", daemon=True).start()
+
+    @contextmanager
+    def loading(self, tenancy: Tenancy, card_free_bytes: int | None = None) -> Iterator[None]:
+        """Makes room for a model before it is loaded."""
+        with self._evicting() as evicted:
+            if card_free_bytes is not None:
+                tenancy.on_card = True
+                ours_bytes = sum(other.weights_bytes for other in self._present() if other.on_card)
+                self._own_limits_bytes[True] = int(_USABLE_SHARE * (card_free_bytes + ours_bytes))
+            evicted += self._room_for(tenancy, tenancy.weights_bytes)
+            tenancy.holders.add(self)
+            self._tenancies.add(tenancy)
+        try:
+            yield
+        except BaseException:
+            tenancy.gone = True
+            raise
+        finally:
+            tenancy.release(self)
+
+    def hold(self, tenancy: Tenancy) -> Release | None:
+        """Admit one more stream, and keep its model loaded. None if that has been unloaded already."""
+        holder = object()
+        with self._evicting() as evicted:
+            if tenancy.gone:
+                return None
+            if tenancy.cache_bytes:
+                evicted += self._room_for(tenancy, tenancy.cache_bytes)
+            tenancy.holders.add(holder)
+        return partial(tenancy.release, holder)
+
+    def unload_idle(self, idle_s: float) -> None:
+        with self._evicting() as evicted:
+            before_s = time.monotonic() - idle_s
+            evicted += [tenancy for tenancy in self._present() if tenancy.idle and tenancy.used_at_s <= before_s]
+
+    def close(self) -> None:
+        with self._evicting() as evicted:
+            self._closed.set()
+            evicted += self._present()
+
+    def _present(self) -> list[Tenancy]:
+        return [tenancy for tenancy in self._tenancies if not tenancy.gone]
+
+    def _room_for(self, tenancy: Tenancy, more_bytes: int) -> list[Tenancy]:
+        """The idle models that must go, the one used longest ago first."""
+        limit_bytes = self._limit_bytes or self._own_limits_bytes[tenancy.on_card]
+        sharing = [other for other in self._present() if self._limit_bytes or other.on_card == tenancy.on_card]
+        over_bytes = sum(other.size_bytes for other in sharing) + more_bytes - limit_bytes
+        leaving = []
+        for other in sorted(sharing, key=lambda other: other.used_at_s):
+            if over_bytes > 0 and other.idle and other is not tenancy:
+                leaving.append(other)
+                over_bytes -= other.size_bytes
+        if over_bytes <= 0:
+            return leaving
+        kept_bytes = sum(other.weights_bytes for other in sharing if other.pinned and other is not tenancy)
+        if (needed_bytes := tenancy.weights_bytes + tenancy.cache_bytes) + kept_bytes > limit_bytes:
+            raise ModelError(
+                f"{tenancy.name} needs {-(-needed_bytes // MB):,} MB, and the memory budget is {limit_bytes // MB:,} MB,"
+                f" of which the default and warm voices keep {kept_bytes // MB:,} MB. --model-memory-mb sets it"
+            )
+        message = (
+            f"The memory budget of {limit_bytes // MB:,} MB has no room for {tenancy.name} until other streams end."
+        )
+        raise BusyError(message, reason="memory", retry_after_s=_RETRY_S)
+
+    @contextmanager
+    def _evicting(self) -> Iterator[list[Tenancy]]:
+        """Holds the lock. Freeing a model takes a while, so that is done after it."""
+        evicted: list[Tenancy] = []
+        with self._lock:
+            yield evicted
+            for tenancy in evicted:
+                tenancy.gone = True
+        for tenancy in evicted:
+            tenancy.unload()
+        if evicted:
+            self._forget_gone()
+
+
+def _watch(budget: "weakref.ref[MemoryBudget]", idle_s: float, closed: threading.Event) -> None:
+    while not closed.wait(min(idle_s / 4, 60)):
+        if living := budget():
+            living.unload_idle(idle_s)
+        del living
