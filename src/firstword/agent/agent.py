@@ -1,17 +1,17 @@
 """The agent service of this machine."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from importlib.util import find_spec
 
 from firstword.agent.call import LocalCall
-from firstword.agent.faculties import Faculties, not_an_agent
+from firstword.agent.faculties import Faculties
 from firstword.core.call import Call
 from firstword.core.conversation import CallOptions, Item
 from firstword.core.cores import usable_cores
 from firstword.core.errors import FirstwordError
-from firstword.core.recognition import RecognitionOptions, Transcript
+from firstword.core.recognition import RecognitionOptions, Segment, Transcript, not_an_agent
 from firstword.core.settings import Settings
 from firstword.core.speech import Samples
 from firstword.engine.engine import Engine
@@ -38,10 +38,12 @@ class Agent:
         if self._faculties:
             self._faculties.close()
 
-    async def transcribe(self, samples: Samples, options: RecognitionOptions) -> Transcript:
+    async def transcribe(
+        self, samples: Samples, options: RecognitionOptions, heard: Callable[[Segment], None] | None = None
+    ) -> Transcript:
         if not self._faculties:
             raise not_an_agent()
-        return await self._faculties.recogniser.transcribe(samples, options)
+        return await self._faculties.recogniser.transcribe(samples, options, heard)
 
     async def call(self, options: CallOptions, history: Sequence[Item] = (), *, refusable: bool = True) -> Call:
         call = LocalCall(self._engine, self._faculties, self._settings, history)

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from firstword.agent import sources
 from firstword.agent.events import Events
-from firstword.agent.faculties import Faculties, not_an_agent
+from firstword.agent.faculties import Faculties
 from firstword.agent.replies import Replies
 from firstword.agent.reply import Source
 from firstword.agent.turns import TurnTaking
 from firstword.core import call
 from firstword.core.conversation import CallOptions, Item, Message, ReplyOptions, new_id
 from firstword.core.history import History
+from firstword.core.recognition import Transcript, not_an_agent
 from firstword.core.settings import Settings
 from firstword.core.speech import Samples, SpeechOptions, SpeechService
 
@@ -32,6 +33,7 @@ class LocalCall:
         self._options = CallOptions()
         self._events = Events(self.history)
         self._replies = Replies(speech, self.session, self._events, settings.apology, self._reply_ended)
+        self._language: str | None = None
         self._known_voice: SpeechOptions | None = None
         self._turns = faculties and TurnTaking(
             self._options,
@@ -44,7 +46,8 @@ class LocalCall:
         )
 
     async def send(self, command: call.Command) -> None:
-        await self._events.room(_MOST_UNREAD)
+        if isinstance(command, call.Hear | call.Commit | call.Respond):
+            await self._events.room(_MOST_UNREAD)
         match command:
             case call.Hear():
                 await self._listening().hear(command)
@@ -118,12 +121,14 @@ class LocalCall:
             self._known_voice = voice
         return replace(options, instructions=options.instructions or self._settings.instructions)
 
-    async def _recognise(self, samples: Samples) -> str:
-        cancelled = threading.Event()
+    async def _recognise(self, samples: Samples) -> Transcript:
+        cancelled, options = threading.Event(), replace(self._options.recognition, likely_language=self._language)
         try:
-            return await self._thinking().recognise(samples, self._options.recognition, cancelled)
+            heard = await self._thinking().recognise(samples, options, cancelled)
         finally:
             cancelled.set()
+        self._language = heard.language
+        return heard
 
     def _reply_ended(self) -> None:
         if self._turns:

@@ -12,21 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstword.agent.endpointer import MAX_TURN_S, Endpointer, Sign
+from firstword.agent.hearing.fillers import is_filler
 from firstword.agent.tape import FRAME_S, Frame, Tape
 from firstword.agent.timing import TurnTiming
 from firstword.agent.voicing import Voicing
 from firstword.core.call import CommandError
 from firstword.core.conversation import TurnDetection, new_id
-from firstword.core.recognition import HEARING_RATE_HZ
+from firstword.core.recognition import HEARING_RATE_HZ, Transcript
 from firstword.core.speech import Samples
 
 _SETTLED_S = 8.0
 """Speech this long is not recognised again when more follows, so a long turn costs no more a second than a short."""
 _LEAST_COMMIT_S = 0.1
 _FRAMES_AT_ONCE = 32
+_GUESS, _GRUNT_S = -0.8, 1.15
+"""A mean log probability, and a length that includes the audio kept on either side."""
 
 Detect = Callable[[Samples], NDArray[np.float32]]
-Recognise = Callable[[Samples], Coroutine[Any, Any, str]]
+Recognise = Callable[[Samples], Coroutine[Any, Any, Transcript]]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,13 +40,25 @@ class Turn:
     """Both are places in all the audio heard."""
     timing: TurnTiming | None = None
     """Set while the caller is silent."""
-    parts: list[asyncio.Task[str]] = field(default_factory=list)
+    parts: list[asyncio.Task[Transcript]] = field(default_factory=list)
     """The recognition of each stretch of it."""
     announced: bool = False
     over_reply: bool = False
+    has_vowel: bool = False
 
-    async def text(self) -> str:
-        return _joined([await part for part in self.parts])
+    @property
+    def text(self) -> str:
+        """Once every part is done."""
+        return " ".join(filter(None, (part.result().text for part in self.parts)))
+
+    @property
+    def has_words(self) -> bool:
+        """A "mm-hm" answers a question, but over a reply it only says to go on. Whisper may guess a word for it."""
+        if not (self.text and self.over_reply):
+            return bool(self.text)
+        heard = self.parts[0].result()
+        is_guess = not self.has_vowel or all(segment.mean_log_probability < _GUESS for segment in heard.segments)
+        return not (is_filler(self.text) or (is_guess and heard.duration_s < _GRUNT_S))
 
     def drop(self) -> None:
         for part in self.parts:
@@ -54,8 +69,8 @@ class Watcher(Protocol):
     def sounding(self, turn: Turn, *, is_talk: bool) -> None:
         """For each frame of a turn that has not been announced."""
 
-    def recognised(self, turn: Turn, text: str) -> None:
-        """All its words up to a pause."""
+    def recognised(self, turn: Turn) -> None:
+        """Up to a pause."""
 
     def resumed(self) -> None: ...
 
@@ -117,6 +132,7 @@ class Ear:
             tape.keep(math.ceil(turns.prefix_s / FRAME_S))
         elif not (turn.announced or endpointer.silent_frames):
             self._voicing.add_sound(frame.samples)
+            turn.has_vowel = self._voicing.has_vowel
             if endpointer.is_sound:
                 self._watcher.sounding(turn, is_talk=self._voicing.is_talk)
 
@@ -148,12 +164,8 @@ class Ear:
         turn.parts[self._settled_parts :] = [part]
         part.add_done_callback(partial(self._recognised, turn, turn.timing))
 
-    def _recognised(self, turn: Turn, timing: TurnTiming, part: asyncio.Task[str]) -> None:
+    def _recognised(self, turn: Turn, timing: TurnTiming, part: asyncio.Task[Transcript]) -> None:
         timing.recognised_s = time.monotonic()
         has_failed = [each.cancelled() or each.exception() for each in turn.parts if each.done()]
         if not part.cancelled() and turn is self.turn and len(has_failed) == len(turn.parts) and not any(has_failed):
-            self._watcher.recognised(turn, _joined([each.result() for each in turn.parts]))
-
-
-def _joined(texts: list[str]) -> str:
-    return " ".join(filter(None, texts))
+            self._watcher.recognised(turn)

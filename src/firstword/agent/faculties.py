@@ -9,8 +9,7 @@ from contextlib import contextmanager
 
 from firstword.agent.llm import open_llm
 from firstword.core.errands import Errands
-from firstword.core.errors import InvalidRequestError
-from firstword.core.recognition import RecognitionOptions
+from firstword.core.recognition import RecognitionOptions, Transcript
 from firstword.core.settings import Settings
 from firstword.core.speech import Samples
 
@@ -47,10 +46,9 @@ class Faculties:
     def check(self, options: RecognitionOptions) -> None:
         self.recogniser.check(options)
 
-    async def recognise(self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event) -> str:
+    async def recognise(self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event) -> Transcript:
         loop = asyncio.get_running_loop()
-        heard = await loop.run_in_executor(self._threads, self.recogniser.transcribe_turn, samples, options, cancelled)
-        return heard.text.strip()
+        return await loop.run_in_executor(self._threads, self.recogniser.transcribe_turn, samples, options, cancelled)
 
     def turn_ended(self) -> None:
         self._spent_s, self._turns = self._spent_s * _MEMORY, self._turns * _MEMORY + 1
@@ -64,7 +62,3 @@ class Faculties:
                 yield
             finally:
                 self._spent_s += urgent * (time.monotonic() - began_s) * min(1, cores / self._cores)
-
-
-def not_an_agent() -> InvalidRequestError:
-    return InvalidRequestError("This server only speaks. To listen and to answer, start it with --agent.")

@@ -9,7 +9,6 @@ from firstword.agent import sources
 from firstword.agent.ear import Ear, Recognise, Turn
 from firstword.agent.events import Events
 from firstword.agent.faculties import Faculties
-from firstword.agent.hearing.fillers import is_filler
 from firstword.agent.replies import Replies
 from firstword.agent.reply import Reply, Source
 from firstword.core import call
@@ -104,15 +103,15 @@ class TurnTaking:
         if is_talk or not turn.over_reply:
             self._announce(turn)
 
-    def recognised(self, turn: Turn, text: str) -> None:
-        if not self._has_words(turn, text):
+    def recognised(self, turn: Turn) -> None:
+        if not turn.has_words:
             return
         self._announce(turn)
-        self._events.put(call.Hearing(item_id=turn.id, text=text))
+        self._events.put(call.Hearing(item_id=turn.id, text=turn.text))
         is_free = not (self._replies.current or self._closings)
         if turn.timing and is_free and self._turns.responds and self._settings.early_llm:
             self.resumed()
-            items = (*self._history, Message(id=turn.id, role="user", text=text, spoken=True))
+            items = (*self._history, Message(id=turn.id, role="user", text=turn.text, spoken=True))
             options = self.options.reply
             reply = self._replies.draft(options, sources.answer(self._llm, lambda: items, options))
             self._draft = _Draft(reply, items, options)
@@ -153,7 +152,7 @@ class TurnTaking:
         cut = [item for item in map(self._history.find, self._cut_items) if isinstance(item, Message)]
         if not cut:
             return sources.answer(self._llm, self._history.__iter__, options)
-        unheard = " ".join(item.text[len(item.heard) :].lstrip(" ,;:.!?") for item in cut).strip()
+        unheard = " ".join(item.text[len(item.heard) :].lstrip(" ,;:.!?") for item in cut).lstrip()
         if cut[-1].written and not unheard:
             return None
         return sources.remainder(self._llm, self._history, cut[-1], unheard, options)
@@ -167,10 +166,6 @@ class TurnTaking:
         if self._turns.interrupts and (cut_items := self._replies.interrupt()) and self._turns.responds:
             self._cut_items = cut_items
 
-    def _has_words(self, turn: Turn, text: str) -> bool:
-        """ "Mm-hm" is an answer to a question, but over a reply it only says to go on."""
-        return bool(text) and not (turn.over_reply and is_filler(text))
-
     def _close(self, turn: Turn, *, committed: bool) -> None:
         closing = asyncio.create_task(self._record(turn, self.closing, committed=committed))
         self._closings.append(closing)
@@ -180,19 +175,19 @@ class TurnTaking:
         if previous:
             await previous
         try:
-            text = await turn.text()
+            await asyncio.gather(*turn.parts)
         except Exception as error:
             log.error("Recognition failed: %s", error, exc_info=not isinstance(error, FirstwordError))
             message = "Recognition failed. The server's log has the cause."
             self._events.put(call.Trouble(code="transcription_failed", message=message, item_id=turn.id))
             self._owes_apology = turn.announced and self._turns.responds
         else:
-            if committed or self._has_words(turn, text):
-                self._enter(turn, text, committed=committed)
+            if committed or turn.has_words:
+                self._enter(turn, committed=committed)
         del self._closings[0]
         self.answer()
 
-    def _enter(self, turn: Turn, text: str, *, committed: bool) -> None:
+    def _enter(self, turn: Turn, *, committed: bool) -> None:
         if not committed:
             if not turn.announced:
                 self._announce(turn)
@@ -201,7 +196,7 @@ class TurnTaking:
             # A reply that the client asked for meanwhile is waiting for this turn, and answers it.
             is_answered = self._replies.current is not None and self._turns.interrupts
             self._owes_reply = self._turns.responds and not is_answered
-        self._events.put(call.Transcribed(item_id=turn.id, text=text))
+        self._events.put(call.Transcribed(item_id=turn.id, text=turn.text))
         self._faculties.turn_ended()
         assert turn.timing
         self._replies.timing = replace(turn.timing, recognised_s=turn.timing.recognised_s or time.monotonic())

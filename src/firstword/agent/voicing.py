@@ -38,9 +38,13 @@ class Voicing:
         self._frames = self._vowels = 0
 
     @property
+    def has_vowel(self) -> bool:
+        return self._vowels >= _TALKING_VOWELS
+
+    @property
     def is_talk(self) -> bool:
         """The sound is worth stopping a reply for."""
-        return self._frames >= (_TALKING_FRAMES if self._vowels >= _TALKING_VOWELS else _LONG_FRAMES)
+        return self._frames >= (_TALKING_FRAMES if self.has_vowel else _LONG_FRAMES)
 
     def add_quiet(self, frame: Samples) -> None:
         self._frames = self._vowels = 0
