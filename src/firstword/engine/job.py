@@ -11,6 +11,7 @@ from enum import Enum, auto
 
 from firstword.core.load import StreamReport
 from firstword.core.speech import Audio
+from firstword.engine.lines import Line
 from firstword.engine.outbox import Outbox
 from firstword.engine.outlook import outlook_of
 from firstword.engine.scheduling.claim import Claim, Progress
@@ -18,7 +19,7 @@ from firstword.engine.scheduling.costs import MAX_WINDOW_S
 from firstword.engine.scheduling.demand import Outlook
 from firstword.engine.script import Script
 from firstword.engine.track import TAIL_S, Track
-from firstword.models.voice import cores_of
+from firstword.models.voice import Utterance, cores_of
 
 MAX_AHEAD_S = 8.0
 """Audio that may wait for a reader. Past this, a stream gets no compute."""
@@ -82,6 +83,18 @@ class Job:
             gap_s=claim.gap_s,
         )
 
+    @property
+    def speaking(self) -> tuple[Line, Utterance | None] | None:
+        """What its next step will speak from. There is no utterance if that step opens the line."""
+        track, lines = self._track, self._script.lines
+        if track.line and track.remaining_s:
+            return track.line, track.utterance
+        return (lines[0], None) if lines and lines[0].phonemes and not track.owed_pause_s else None
+
+    def wake_with(self, wake: Callable[[], None]) -> None:
+        """For workers who need to know which job has news."""
+        self._wake = self.outbox.on_room = wake
+
     def send(self, message: str | Command) -> None:
         if not self.done:
             self._inbox.append((message, time.monotonic()))
@@ -91,6 +104,7 @@ class Job:
         if not self.done:
             self.done = self.cancelled = True
         self.outbox.discard()
+        self._script.close()
         self._wake()
 
     def fail(self, error: BaseException) -> None:
@@ -109,6 +123,9 @@ class Job:
 
     def close(self, now_s: float) -> None:
         self.release(now_s)
+        # Now, and not when the reader lets go of the stream: an utterance may hold a card's memory.
+        self._track.utterance = None
+        self._script.close()
         self.outbox.close(self._error)
 
     def ready_at_s(self) -> float:
@@ -120,10 +137,13 @@ class Job:
         pause_at_s = self.claim.dry_at_s - _PAUSE_NOTICE_S if self._track.owed_pause_s else math.inf
         return pause_at_s if self._loading else min(pause_at_s, self._flush_at_s)
 
-    def step(self, window_s: float) -> Progress:
-        """Open a phrase or render a window, and then find what follows if the phrase has ended."""
+    def step(self, window_s: float, opened: Utterance | None = None, began_s: float | None = None) -> Progress:
+        """Open a phrase or render a window, and then find what follows if the phrase has ended.
+
+        Workers who open phrases in batches give the utterance, and the time at which they began on it.
+        """
         track, lines = self._track, self._script.lines
-        began_s, before_s, opened_s, rendered_s = time.monotonic(), track.length_s, 0.0, 0.0
+        began_s, before_s, opened_s, rendered_s = began_s or time.monotonic(), track.length_s, 0.0, 0.0
         if self._loading and self._loading.done():
             self._loading.result()
             self._loading, self._waiting = None, False
@@ -131,9 +151,9 @@ class Job:
             # A sliver left over would cost as much as a window.
             self._keep(track.speech(remaining_s if remaining_s < 1.25 * window_s else window_s))
             rendered_s = remaining_s - track.remaining_s
-        elif lines and lines[0].phonemes and not track.owed_pause_s:
+        elif self.speaking:
             line, opened_s = lines.popleft(), self.claim.outlook.next_s * self.claim.outlook.density
-            track.begin(line, line.voice.voice.utter(line.phonemes, line.speed, self.cores))
+            track.begin(line, opened or line.voice.voice.utter(line.phonemes, line.speed, self.cores))
             self._keep(track.speech(window_s))
             if not self._report.opening_s:
                 queue_s, opening_s = began_s - self._admitted_at_s, time.monotonic() - began_s

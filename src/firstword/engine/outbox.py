@@ -12,7 +12,7 @@ from firstword.core.speech import Audio
 class Outbox:
     def __init__(self, limit_s: float, on_room: Callable[[], None]) -> None:
         self._limit_s = limit_s
-        self._on_room = on_room
+        self.on_room = on_room
         # Re-entrant, since the garbage collector can cancel a dropped stream at any point.
         self._changed = threading.Condition(threading.RLock())
         self._chunks: deque[Audio] = deque()
@@ -75,7 +75,7 @@ class Outbox:
         chunk = self._chunks.popleft()
         self.unread_s = self.unread_s - len(chunk.samples) / chunk.rate_hz if self._chunks else 0.0
         if was_full and not self.full:
-            self._on_room()
+            self.on_room()
         return chunk
 
     def _wake(self) -> None:

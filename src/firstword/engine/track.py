@@ -1,5 +1,6 @@
 """Lays utterances and pauses end to end at one sample rate, and times the words."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -23,9 +24,10 @@ class Track:
         self._length = 0
         self._unread: list[str] = []
 
-        self._utterance: Utterance | None = None
+        self.utterance: Utterance | None = None
         self._resampler = Resampler(rate_hz, rate_hz)
-        self._untimed: tuple[Cue, ...] = ()
+        self._untimed: deque[Cue] = deque()
+        self._begun_s = 0.0
         self._words: deque[Word] = deque()
         self._open_word_start_s: float | None = None
 
@@ -43,7 +45,7 @@ class Track:
     @property
     def remaining_s(self) -> float:
         """Of the utterance under way."""
-        return self._utterance.remaining_s if self._utterance else 0.0
+        return self.utterance.remaining_s if self.utterance else 0.0
 
     @property
     def owed_pause_s(self) -> float:
@@ -58,19 +60,21 @@ class Track:
         return bool(self._unread)
 
     def begin(self, line: Line, utterance: Utterance) -> None:
-        self.line, self._utterance, self._has_spoken = line, utterance, True
+        self.line, self.utterance, self._has_spoken = line, utterance, True
         self._resampler = Resampler(line.voice.voice.rate_hz, self.rate_hz)
         self._pause, self._pause_is_explicit, self._paused = self._count(line.pause_s), line.pause_is_explicit, 0
         self._unread += line.unread
-        self._untimed = line.cues
+        self._untimed, self._begun_s = deque(line.cues), self.length_s
 
-    def _time_words(self, utterance: Utterance) -> None:
-        """Called after the first step, since a model that trims its opening silence knows its edges only then."""
-        cues, self._untimed = self._untimed, ()
-        edges_s = utterance.edges_s
-        for cue in cues:
-            start_s = self._open_word_start_s if cue.first is None else self.length_s + float(edges_s[cue.first])
-            start_s = self.length_s if start_s is None else start_s
+    def _time_words(self, utterance: Utterance, made_s: float) -> None:
+        """Called after a step, since a model that trims its opening silence knows its edges only then."""
+        edges_s, begun_s = utterance.edges_s, self._begun_s
+        # Estimates can change until the audio reaches them.
+        settled_s = self.length_s + made_s - begun_s if utterance.estimated and utterance.remaining_s else math.inf
+        while self._untimed and edges_s[-1 if (last := self._untimed[0].last) is None else last] <= settled_s:
+            cue = self._untimed.popleft()
+            start_s = self._open_word_start_s if cue.first is None else begun_s + float(edges_s[cue.first])
+            start_s = begun_s if start_s is None else start_s
             # A span that fills more than a line is reported with its last, when its end is known.
             self._open_word_start_s = start_s if cue.last is None else None
             if cue.last is not None:
@@ -80,7 +84,7 @@ class Track:
                         start=cue.start,
                         end=cue.end,
                         start_s=start_s,
-                        end_s=self.length_s + float(edges_s[cue.last]),
+                        end_s=begun_s + float(edges_s[cue.last]),
                         estimated=utterance.estimated,
                     )
                 )
@@ -103,12 +107,12 @@ class Track:
 
     def speech(self, window_s: float) -> Audio | None:
         """The next window of the utterance. None while a resampler holds all of it back."""
-        assert self._utterance is not None
-        samples = self._resampler.push(self._utterance.step(window_s))
+        assert self.utterance is not None
+        samples = self._resampler.push(self.utterance.step(window_s))
         if self._untimed:
-            self._time_words(self._utterance)
-        if self._utterance.remaining_s == 0:
-            self._utterance = None
+            self._time_words(self.utterance, len(samples) / self.rate_hz)
+        if self.utterance.remaining_s == 0:
+            self.utterance = None
             samples = np.concatenate([samples, self._resampler.finish()])
         return self._chunk(samples) if len(samples) else None
 
@@ -120,7 +124,7 @@ class Track:
     def _chunk(self, samples: Samples) -> Audio:
         self._length += len(samples)
         words = []
-        while self._words and (self._utterance is None or self._words[0].start_s < self.length_s):
+        while self._words and (self.utterance is None or self._words[0].start_s < self.length_s):
             words.append(self._words.popleft())
         unread, self._unread = tuple(self._unread), []
         return Audio(samples=samples, rate_hz=self.rate_hz, words=tuple(words), unread=unread)

@@ -11,21 +11,21 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float32]
 
 # The source is a function of pitch alone, so any average over it is linear in the pitch's histogram.
-_PITCH_KNOTS_HZ = np.geomspace(50, 600, 30)
-_ENERGY_KNOTS = np.linspace(-10, 10, 21)
-_VOICED_ABOVE_HZ = 10
+PITCH_KNOTS_HZ = np.geomspace(50, 600, 30)
+ENERGY_KNOTS = np.linspace(-10, 10, 21)
+VOICED_ABOVE_HZ = 10
 
 
 def feature_groups(phrase: "Phrase") -> list[Floats]:
     pitch_hz, frames = phrase.pitch_hz, len(phrase.pitch_hz)
-    voiced_hz = pitch_hz[pitch_hz > _VOICED_ABOVE_HZ]
+    voiced_hz = pitch_hz[pitch_hz > VOICED_ABOVE_HZ]
     voiced = len(voiced_hz) / frames
     groups = [
         phrase.feature_means,
         np.log(phrase.feature_variances + 1e-8) / 2,
         phrase.timbre,
-        _histogram(voiced_hz, _PITCH_KNOTS_HZ) / frames,
-        _histogram(phrase.energy, _ENERGY_KNOTS) / frames,
+        _histogram(voiced_hz, PITCH_KNOTS_HZ) / frames,
+        _histogram(phrase.energy, ENERGY_KNOTS) / frames,
         np.array([np.log(frames) / 4, 50 / frames, voiced, voiced**2, np.log(voiced + 0.02) / 2]),
     ]
     return [group.astype(np.float32) for group in groups]

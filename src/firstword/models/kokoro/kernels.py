@@ -1,12 +1,18 @@
 """Which processor paths Kokoro can run on here."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from firstword.core.errors import ModelError, quoted
+from firstword.models import device
 
 STOCK = "stock"
 """The ONNX graph as it is: any processor, but whole phrases only and several times slower."""
 NATIVE = ("avx512-vnni", "avx512", "avx2", "neon-dot", "neon")
+PLAIN_TORCH = "torch-plain"
+"""Single precision, with no CUDA graphs and no Triton."""
+TORCH = ("torch", PLAIN_TORCH)
+"""The GPU's paths. They run on a processor too, but only so that they can be tested."""
 
 
 def available() -> list[str]:
@@ -19,6 +25,21 @@ def missing_reason() -> str | None:
     return _native_paths()[1]
 
 
+def choose_with_device(setting: str, device_setting: device.DeviceSetting) -> tuple[str, device.Device]:
+    """Naming a processor's path asks for the processor."""
+    name = setting.strip().lower()
+    if name in TORCH and not find_spec("torch"):
+        raise ModelError(f"cannot use the kernel {quoted(name)}: torch is not installed (pip install 'firstword[gpu]')")
+    if name in TORCH:
+        return name, device.choose(device_setting, "torch")
+    if name == "auto" and device.choose(device_setting, "torch") == "cuda":
+        return TORCH[0], "cuda"
+    path = choose(setting)
+    if device_setting == "cuda":
+        raise ModelError(f"cannot use --device cuda: the kernel {quoted(path)} runs on the processor")
+    return path, "cpu"
+
+
 def choose(setting: str) -> str:
     paths = available()
     name = setting.strip().lower()
@@ -27,7 +48,9 @@ def choose(setting: str) -> str:
     if name in paths:
         return name
     cause = (missing_reason() or "this processor lacks its instructions") if name in NATIVE else "there is no such path"
-    raise ModelError(f"cannot use the kernel {quoted(setting)}: {cause}. Choose from auto, {', '.join(paths)}")
+    raise ModelError(
+        f"cannot use the kernel {quoted(setting)}: {cause}. Choose from auto, {', '.join([*paths, *TORCH])}"
+    )
 
 
 def _native_paths() -> tuple[list[str], str | None]:

@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 
 from firstword.core.speech import Samples
+from firstword.models.kokoro.calibration import Calibration
 from firstword.models.kokoro.utterance import Plan, replay
 from firstword.models.voice import Cores
 
@@ -35,7 +36,16 @@ class StockGraph:
     def knows(self, table: Samples) -> bool:
         return False
 
-    def plan(self, ids: Sequence[int], style: Samples, speed: float, cores: Cores, *, predict: bool) -> Plan:
+    def plan(
+        self,
+        ids: Sequence[int],
+        style: Samples,
+        speed: float,
+        cores: Cores,
+        *,
+        predict: bool,
+        calibration: Calibration | None,
+    ) -> Plan:
         feed = {"input_ids": np.array([ids]), "style": style[None], "speed": np.array([speed], np.float32)}
         wave, durations, energy = (output[0] for output in self._session.run(None, feed))
         return Plan(durations.astype(int).tolist(), energy, lambda first, _: replay(wave * _GAIN, first))

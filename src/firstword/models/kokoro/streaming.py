@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from firstword.models.kokoro._native import Model, Rendering
+from firstword.models.kokoro.calibration import Calibration
 from firstword.models.kokoro.features import Floats
 from firstword.models.kokoro.statistics import Fit, Predictor
 from firstword.models.kokoro.utterance import FRAME_SAMPLES, Plan, Render, replay
@@ -25,11 +26,20 @@ class StreamingGraph:
     def knows(self, table: Floats) -> bool:
         return self._predictor.knows(table)
 
-    def plan(self, ids: Sequence[int], style: Floats, speed: float, cores: Cores, *, predict: bool) -> Plan:
+    def plan(
+        self,
+        ids: Sequence[int],
+        style: Floats,
+        speed: float,
+        cores: Cores,
+        *,
+        predict: bool,
+        calibration: Calibration | None,
+    ) -> Plan:
         phrase = self._model.prepare(ids, style, speed, cores)
 
         def start(first_frame: int, end_frame: int) -> Render:
-            if predict and (statistics := self._predictor(phrase)) is not None:
+            if predict and (statistics := self._predictor(phrase, calibration)) is not None:
                 rendering = Rendering(self._model, phrase, first_frame, end_frame, statistics)
                 return partial(rendering.render, cores=cores)
             frames = len(phrase.energy)

@@ -54,8 +54,9 @@ class KokoroUtterance:
 
     def __init__(self, plan: Plan) -> None:
         first, end = _sounding_frames(plan.energy)
-        run_in = min(first, _RUN_IN_FRAMES)
-        self._render = plan.start(first - run_in, min(end + _RUN_OUT_FRAMES, len(plan.energy)))
+        rendered = rendered_frames(plan.energy)
+        run_in = first - rendered[0]
+        self._render = plan.start(*rendered)
 
         length = (end - first) * FRAME_SAMPLES
         head = self._render(run_in * FRAME_SAMPLES + min(length, _FIRST_WINDOW_SAMPLES))[run_in * FRAME_SAMPLES :]
@@ -85,6 +86,12 @@ class KokoroUtterance:
             rise, fall = at / _FADE_IN_SAMPLES, (self._length - 1 - at) / _FADE_OUT_SAMPLES
             samples = samples * np.minimum(np.minimum(rise, fall), 1)
         return samples
+
+
+def rendered_frames(energy: Samples) -> tuple[int, int]:
+    """The first frame that an utterance asks of the generator, and the one past its last."""
+    first, end = _sounding_frames(energy)
+    return max(0, first - _RUN_IN_FRAMES), min(end + _RUN_OUT_FRAMES, len(energy))
 
 
 def _sounding_frames(energy: Samples) -> tuple[int, int]:

@@ -1,7 +1,10 @@
 """Runs a Piper model."""
 
+import logging
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +15,13 @@ from numpy.typing import NDArray
 
 from firstword.core.errors import InvalidRequestError, ModelError
 from firstword.core.speech import Samples
+from firstword.models.device import DeviceSetting, choose
 from firstword.models.piper.config import END, PAD, START, PiperConfig
 from firstword.models.piper.graph import SPEED, Halves, cut
 from firstword.models.piper.utterance import PiperUtterance, Rendering
-from firstword.models.voice import Cores
+from firstword.models.voice import Cores, Lane
+
+log = logging.getLogger(__name__)
 
 MAX_PHONEMES = 400
 """The model has no limit of its own, but its attention grows with the square of the length."""
@@ -23,10 +29,19 @@ MAX_PHONEMES = 400
 # Piper's training text had no such marks, but a phrase's rhythm needs their pauses.
 _STAND_INS = {"—": ",", "…": ".", "“": '"', "”": '"'}
 
+_CUDA = "CUDAExecutionProvider"
+# By default it times every convolution algorithm for each new shape, and doubles its memory whenever it runs short.
+_CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"}
+
+_OpenSession = Callable[[bytes | Path], Any]
+
 
 class Piper:
-    def __init__(self, onnx_path: Path, config: PiperConfig, *, threads: int) -> None:
+    def __init__(self, onnx_path: Path, config: PiperConfig, *, threads: int, device: DeviceSetting = "cpu") -> None:
         self.config = config
+        open_session = partial(
+            _session, threads=threads, cuda=choose(device, "onnxruntime") == "cuda", needed=device == "cuda"
+        )
         self.id_map = dict(config.phoneme_id_map)
         for mark, stand_in in _STAND_INS.items():
             if stand_in in self.id_map:
@@ -34,20 +49,22 @@ class Piper:
         clusters = sorted(("".join(cluster) for cluster in config.vowel_clusters or ()), key=len, reverse=True)
         self._phoneme = re.compile("|".join([*(re.escape(c) for c in clusters if c in self.id_map), "."]), re.DOTALL)
         try:
-            self._load(onnx_path, threads)
+            self._load(onnx_path, open_session)
             # The highest id and speaker show whether the config belongs to this model.
             rarest = max(self.id_map, key=lambda symbol: max(self.id_map[symbol]))
             trial = self.rendering(rarest, 1.0, config.num_speakers - 1)
             trial.render(0, trial.length)
+        except ModelError:
+            raise
         except Exception as error:  # protobuf and onnxruntime raise many classes with no other base
             reason = " ".join(str(error).split())[:200]
             raise ModelError(f"the Piper model {onnx_path} is damaged or does not fit its config: {reason}") from error
 
-    def _load(self, onnx_path: Path, threads: int) -> None:
+    def _load(self, onnx_path: Path, open_session: _OpenSession) -> None:
         halves = cut(onnx.load(onnx_path, load_external_data=False))
-        self._encoder = _session(onnx_path if halves is None else halves.encoder, threads)
+        self._encoder = open_session(onnx_path if halves is None else halves.encoder)
         self._inputs = {value.name for value in self._encoder.get_inputs()}
-        self._vocoder = None if halves is None else _Vocoder(halves, threads)
+        self._vocoder = None if halves is None else _Vocoder(halves, open_session(halves.vocoder))
 
     def rendering(self, phonemes: str, speed: float, speaker_id: int) -> Rendering:
         ids, starts = self._framed_ids(phonemes)
@@ -92,6 +109,8 @@ class PiperVoice:
     piper: Piper
     speaker_id: int
     language: str
+    lane: Lane = "cpu"
+    """On a card too: its steps are not batched, and each takes a thread."""
     model = "piper"
     pausable = False
     max_phonemes = MAX_PHONEMES
@@ -112,9 +131,9 @@ class PiperVoice:
 
 
 class _Vocoder:
-    def __init__(self, halves: Halves, threads: int) -> None:
+    def __init__(self, halves: Halves, session: Any) -> None:
         self.hop = halves.hop
-        self._session = _session(halves.vocoder, threads)
+        self._session = session
         self._latent, self._conditions, self._context_frames = halves.latent, halves.conditions, halves.context_frames
 
     def render(
@@ -127,7 +146,7 @@ class _Vocoder:
         return samples[start - first * self.hop : stop - first * self.hop]
 
 
-def _session(model: bytes | Path, threads: int) -> Any:
+def _session(model: bytes | Path, *, threads: int, cuda: bool, needed: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors are raised as well.
@@ -135,4 +154,12 @@ def _session(model: bytes | Path, threads: int) -> Any:
     options.enable_mem_pattern = False
     # Threads that went on spinning after a run would take the cores from the next model's step.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    providers = [(_CUDA, _CUDA_OPTIONS), "CPUExecutionProvider"] if cuda else ["CPUExecutionProvider"]
+    session = onnxruntime.InferenceSession(model, options, providers=providers)
+    # A provider whose libraries do not load is dropped, with no error.
+    if cuda and _CUDA not in session.get_providers():
+        problem = "onnxruntime's CUDA provider did not start (it needs the CUDA and cuDNN that it was built for)"
+        if needed:
+            raise ModelError(f"cannot use --device cuda: {problem}")
+        log.warning("Piper will use the processor: %s", problem)
+    return session

@@ -1,0 +1,28 @@
+"""Puts the ONNX file's weights on a device."""
+
+from pathlib import Path
+
+import torch
+
+from firstword.core.errors import ModelError
+from firstword.models.device import Device
+from firstword.models.kokoro.batched.card import Card, CudaCard, is_out_of_memory
+from firstword.models.kokoro.batched.runner import Runner
+from firstword.models.kokoro.batched.tuning import Tuning, fast_tuning
+from firstword.models.kokoro.statistics import Fit
+from firstword.models.kokoro.weights import Weights
+
+
+def load_runner(path: Path, device: Device, threads: int, *, plain: bool) -> Runner:
+    if device == "cpu":
+        torch.set_num_threads(threads)
+    try:
+        card = CudaCard() if device == "cuda" else Card()
+        tuning = Tuning() if plain or device == "cpu" else fast_tuning(card)
+        with path.open("rb") as file:
+            weights = Weights(file)
+            return Runner(lambda name, shape: weights(name).reshape(shape), Fit.load(), card, tuning)
+    except RuntimeError as error:
+        advice = "Free some of its memory" if is_out_of_memory(error) else "Try --kernel torch-plain"
+        reason = " ".join(str(error).split())[:200]
+        raise ModelError(f"Kokoro cannot start on {device}: {reason}. {advice}, or use --device cpu.") from error

@@ -1,0 +1,108 @@
+"""A pass of the model: the few shapes that its batches are padded to, and the graph that is replayed for each."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from firstword.models.kokoro.batched.card import Card, Tensors, is_out_of_memory
+
+log = logging.getLogger(__name__)
+
+Input = Tensor | NDArray[Any]
+Example = Callable[[int, int], Sequence[Input]]
+"""Makes random inputs of so many rows, and of such a length."""
+_Item = TypeVar("_Item")
+
+_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Shapes:
+    rows: tuple[int, ...]
+    lengths: tuple[int, ...]
+    """Past the last, its multiples."""
+    most: int
+    """Rows times length, for any batch of more than one."""
+
+    def all(self) -> list[tuple[int, int]]:
+        """The largest first, so that the others fit in the memory that it leaves."""
+        shapes = [(rows, length) for rows in self.rows for length in self.lengths if rows * length <= self.most]
+        return sorted(shapes, key=lambda shape: -shape[0] * shape[1])
+
+    def split(self, items: Sequence[_Item], length_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+        """Batches of like lengths, each of which fills at least half of the rows of its shape."""
+        left = sorted(items, key=length_of, reverse=True)
+        while left:
+            length = self.length_for(length_of(left[0]))
+            count = max((rows for rows in self.rows if rows * length <= self.most and rows <= 2 * len(left)), default=1)
+            yield left[:count]
+            left = left[count:]
+
+    def length_for(self, length: int) -> int:
+        return next((each for each in self.lengths if each >= length), length + -length % self.lengths[-1])
+
+    def filled(self, batch: list[_Item]) -> list[_Item]:
+        """Spare rows repeat the last, which keeps every value finite."""
+        return batch + batch[-1:] * (next(rows for rows in self.rows if rows >= len(batch)) - len(batch))
+
+
+def agree(got: Tensor, wanted: Tensor, tolerance: float = _TOLERANCE) -> bool:
+    """Never, if either has a NaN."""
+    return bool((got.float() - wanted.float()).norm() <= tolerance * wanted.float().norm() < torch.inf)
+
+
+class Pass:
+    """Its methods are called within a turn of the card."""
+
+    def __init__(self, name: str, function: Callable[..., Tensors], shapes: Shapes, card: Card) -> None:
+        self.name, self.shapes = name, shapes
+        self.graphs: dict[tuple[torch.Size, ...], tuple[Tensors, Callable[[], None], Tensors]] = {}
+        self._function, self._card = function, card
+
+    def __call__(self, *given: Input) -> Tensors:
+        inputs = self._placed(given)
+        if (graph := self.graphs.get(_key(inputs))) is None:
+            return self._function(*inputs)
+        fixed_inputs, replay, fixed_outputs = graph
+        for fixed, fresh in zip(fixed_inputs, inputs, strict=True):
+            fixed.copy_(fresh)
+        replay()
+        # The graphs share their memory, so the next replay of any of them may write over these.
+        return tuple(output.clone() for output in fixed_outputs)
+
+    def capture(self, example: Example) -> None:
+        for rows, length in self.shapes.all():
+            try:
+                self._capture(self._placed(example(rows, length)), self._placed(example(rows, length)))
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or (rows, length) == (1, self.shapes.lengths[0]):
+                    raise
+                self.shapes = replace(self.shapes, most=min(self.shapes.most, rows * length - 1))
+                log.warning(
+                    "The card lacks the memory for %s in %d rows of %d: batches will be smaller.",
+                    self.name,
+                    rows,
+                    length,
+                )
+
+    def _capture(self, fixed: Tensors, other: Tensors) -> None:
+        # Running first also makes cuDNN's plans, cuBLAS's workspace and Triton's kernels, which a capture cannot.
+        wanted, key = self._function(*other), _key(fixed)
+        graph = fixed, *self._card.capture(lambda: self._function(*fixed))
+        self.graphs[key] = graph
+        if not all(map(agree, self(*other), wanted)):
+            del self.graphs[key]
+            log.warning("The graph for %s at %s differs from eager torch, and is not used.", self.name, tuple(key[0]))
+
+    def _placed(self, inputs: Sequence[Input]) -> Tensors:
+        return tuple(self._card.upload(each) if isinstance(each, np.ndarray) else each for each in inputs)
+
+
+def _key(inputs: Tensors) -> tuple[torch.Size, ...]:
+    return tuple(each.shape for each in inputs)

@@ -1,0 +1,71 @@
+"""One phrase on its way through the passes, as the host sees it. Needs no torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from firstword.core.errors import FirstwordError
+from firstword.core.speech import Samples
+from firstword.models.kokoro.calibration import Calibration
+from firstword.models.kokoro.features import Floats
+from firstword.models.kokoro.utterance import RATE_HZ, KokoroUtterance, Plan
+
+if TYPE_CHECKING:
+    from firstword.models.kokoro.batched.store import Place
+
+
+def _nothing() -> Floats:
+    return np.zeros(0, np.float32)
+
+
+@dataclass(eq=False)
+class Phrase:
+    ids: Sequence[int]
+    style: Floats
+    speed: float
+    predict: bool
+    calibration: Calibration | None = None
+
+    durations: Sequence[int] = ()
+    energy: Floats = field(default_factory=_nothing)
+    tones: Floats = field(default_factory=_nothing)
+    place: "Place | None" = None
+    """Held until its last window has been made."""
+    first_frame: int = 0
+    next_frame: int = 0
+    end_frame: int = 0
+    samples: Samples = field(default_factory=_nothing)
+    """Made, and not yet taken."""
+    error: FirstwordError | None = None
+
+    def plan(self, extend: Callable[[Sequence["Phrase"]], None]) -> Plan:
+        """Of a phrase that has been opened. A reader who outruns its windows waits for a batch of one."""
+
+        def take(count: int) -> Samples:
+            while len(self.samples) < count and self.place:
+                extend([self])
+            if self.error:
+                raise self.error
+            taken, self.samples = self.samples[:count], self.samples[count:]
+            return taken
+
+        if self.error:
+            raise self.error
+        return Plan(self.durations, self.energy, lambda _first, _end: take)
+
+
+class BatchedUtterance(KokoroUtterance):
+    """Its steps give only what has been made, and leave the making to whoever gathers the batches."""
+
+    def __init__(self, phrase: Phrase, extend: Callable[[Sequence[Phrase]], None]) -> None:
+        self.phrase = phrase
+        super().__init__(phrase.plan(extend))
+
+    @property
+    def in_hand_s(self) -> float:
+        return (len(self._ready) + len(self.phrase.samples)) / RATE_HZ
+
+    def step(self, window_s: float) -> Samples:
+        return super().step(min(window_s, self.in_hand_s or window_s))

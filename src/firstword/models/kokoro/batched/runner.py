@@ -1,0 +1,198 @@
+"""Takes phrases through the passes in batches. Any number of threads may call it, and their work overlaps."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from firstword.core.errors import BusyError
+from firstword.models.kokoro.batched.card import Card, is_out_of_memory
+from firstword.models.kokoro.batched.examples import Examples
+from firstword.models.kokoro.batched.frames import FramePass
+from firstword.models.kokoro.batched.generator import CONTEXT_FRAMES, Generator
+from firstword.models.kokoro.batched.layers import STYLE, Loader, Read
+from firstword.models.kokoro.batched.passes import Pass
+from firstword.models.kokoro.batched.phonemes import PhonemePass
+from firstword.models.kokoro.batched.phrase import Phrase
+from firstword.models.kokoro.batched.source import tones_of
+from firstword.models.kokoro.batched.store import Place, Store
+from firstword.models.kokoro.batched.tuning import WINDOW_FRAMES, Tuning
+from firstword.models.kokoro.calibration import Calibration
+from firstword.models.kokoro.features import Floats
+from firstword.models.kokoro.statistics import Fit, fingerprint
+from firstword.models.kokoro.utterance import FRAME_SAMPLES, Plan, rendered_frames
+from firstword.models.voice import Cores
+
+_STORE_SHARE, _MOST_STORE_BYTES = 1 / 6, 2 << 30
+_RETRY_S = 1.0
+
+
+def no_memory() -> BusyError:
+    return BusyError("The GPU has no memory for more speech.", reason="memory", retry_after_s=_RETRY_S)
+
+
+class Runner:
+    def __init__(self, read: Read, fit: Fit, card: Card, tuning: Tuning) -> None:
+        self._card, self._voices = card, frozenset(fit.voices.tolist())
+        store_bytes = min(int(card.free_bytes() * _STORE_SHARE), _MOST_STORE_BYTES)
+        with card.turn():
+            generator = Generator(load := Loader(read, card.device, tuning.dtype), tuning.snake)
+            self._phonemes = Pass("phonemes", PhonemePass(Loader(read, card.device)), tuning.phonemes, card)
+            self._frames = Pass("frames", FramePass(load, fit), tuning.frames, card)
+            self._windows = Pass("windows", generator, tuning.windows, card)
+            self._wholes = Pass("wholes", generator, tuning.wholes, card)
+            self.passes = self._windows, self._wholes, self._frames, self._phonemes
+            self.store = Store(store_bytes, len(fit.usual), tuning.dtype, card.device)
+            if tuning.captures:
+                examples = Examples(card, tuning.dtype, fit.usual)
+                for each in self.passes:
+                    each.capture(getattr(examples, each.name))
+
+    def knows(self, table: Floats) -> bool:
+        return fingerprint(table) in self._voices
+
+    def plan(
+        self,
+        ids: Sequence[int],
+        style: Floats,
+        speed: float,
+        cores: Cores,
+        *,
+        predict: bool,
+        calibration: Calibration | None = None,
+    ) -> Plan:
+        self.open([phrase := Phrase(ids, style, speed, predict, calibration)])
+        return phrase.plan(self.extend)
+
+    def open(self, phrases: Sequence[Phrase]) -> None:
+        """Does the first stages and the first window. A phrase for which there is no memory gets an `error`."""
+        _in_batches(self._phonemes, phrases, lambda phrase: len(phrase.ids), self._read_phonemes)
+        exact = [phrase for phrase in phrases if phrase.place and not phrase.predict]
+        _in_batches(self._wholes, exact, lambda phrase: len(phrase.energy), self._render_wholes)
+        self.extend(phrases)
+
+    def extend(self, phrases: Sequence[Phrase]) -> None:
+        """Makes the next window of each that has one."""
+        unfinished = [phrase for phrase in phrases if phrase.place]
+        _in_batches(self._windows, unfinished, lambda _: WINDOW_FRAMES, self._render_windows)
+
+    def _read_phonemes(self, phrases: list[Phrase], length: int) -> None:
+        ids = _padded([phrase.ids for phrase in phrases], length)
+        lengths = np.array([[len(phrase.ids)] for phrase in phrases])
+        speeds = np.array([[phrase.speed] for phrase in phrases], np.float32)
+        with self._card.turn():
+            durations, encoded = self._phonemes(ids, lengths, np.stack([phrase.style for phrase in phrases]), speeds)
+            copy = self._card.download(durations)
+        # The host must see the durations, since they choose the next pass's shape.
+        repeats = {}
+        for row, (phrase, own) in enumerate(zip(phrases, copy()[0], strict=True)):
+            phrase.durations = own[: len(phrase.ids)].tolist()
+            repeats[phrase] = row * length + np.repeat(np.arange(len(phrase.ids)), phrase.durations)
+        read = partial(self._read_frames, encoded.flatten(0, 1), repeats)
+        _in_batches(self._frames, list(repeats), lambda phrase: len(repeats[phrase]), read)
+
+    def _read_frames(
+        self, encoded: Tensor, repeats: dict[Phrase, NDArray[np.int64]], phrases: list[Phrase], length: int
+    ) -> None:
+        card, store = self._card, self.store
+        lengths = np.array([[len(repeats[phrase])] for phrase in phrases])
+        with card.turn():
+            for phrase in phrases:
+                phrase.place = phrase.place or store.take(2 * len(repeats[phrase]))
+            places = [_place(phrase) for phrase in phrases]
+            styles = card.upload(np.stack([phrase.style for phrase in phrases]))
+            repeated = encoded[card.upload(_padded([repeats[phrase] for phrase in phrases], length))]
+            features, pitch_hz, energy, statistics, familiar, raw = self._frames(repeated, lengths, styles)
+            slots = card.upload(np.array([place.slot for place in places]))
+            store.features[card.upload(_padded([place.rows for place in places], 2 * length))] = features
+            store.timbres[slots], store.statistics[slots] = styles[:, :STYLE], statistics
+            copy = card.download(pitch_hz, energy, familiar, raw)
+        corrections = {}
+        for phrase, (own_pitch_hz, own_energy, is_familiar, own_raw) in dict(
+            zip(phrases, zip(*copy(), strict=True), strict=True)
+        ).items():
+            frames = 2 * len(repeats[phrase])
+            phrase.energy, phrase.tones = own_energy[:frames], tones_of(own_pitch_hz[:frames])
+            phrase.first_frame, phrase.end_frame = rendered_frames(phrase.energy)
+            phrase.next_frame = phrase.first_frame
+            if not (phrase.predict and phrase.calibration):
+                phrase.predict &= bool(is_familiar)
+            elif (correction := phrase.calibration.correction(own_raw)) is not None:
+                corrections[_place(phrase).slot] = correction
+            else:
+                phrase.predict = False
+        if corrections:
+            with card.turn():
+                added = card.upload(np.array(list(corrections.values()), np.float32))
+                store.statistics.index_add_(0, card.upload(np.array(list(corrections))), added)
+
+    def _render_windows(self, phrases: list[Phrase], length: int) -> None:
+        spans = [(phrase.next_frame - CONTEXT_FRAMES, phrase.first_frame, phrase.end_frame) for phrase in phrases]
+        for phrase, samples in self._render(self._windows, phrases, spans, length + 2 * CONTEXT_FRAMES).items():
+            frames = min(length, phrase.end_frame - phrase.next_frame)
+            phrase.samples = np.concatenate([phrase.samples, samples[: frames * FRAME_SAMPLES]])
+            phrase.next_frame += frames
+            if phrase.next_frame == phrase.end_frame:
+                phrase.place = None
+
+    def _render_wholes(self, phrases: list[Phrase], length: int) -> None:
+        spans = [(0, 0, len(phrase.energy)) for phrase in phrases]
+        for phrase, samples in self._render(self._wholes, phrases, spans, length).items():
+            phrase.samples = samples[phrase.first_frame * FRAME_SAMPLES : phrase.end_frame * FRAME_SAMPLES].copy()
+            phrase.place = None
+
+    def _render(
+        self, run: Pass, phrases: list[Phrase], spans: list[tuple[int, int, int]], length: int
+    ) -> dict[Phrase, Floats]:
+        card, store = self._card, self.store
+        frames = np.array(spans)[:, :1] + np.arange(-1, length + 1)
+        rows = np.stack(
+            [_place(each).rows.take(own[1:-1], mode="clip") for each, own in zip(phrases, frames, strict=True)]
+        )
+        tones = np.stack([each.tones.take(own, axis=0, mode="clip") for each, own in zip(phrases, frames, strict=True)])
+        whole_spans = np.column_stack([spans, [len(phrase.energy) for phrase in phrases]])
+        with card.turn():
+            slots = card.upload(np.array([_place(phrase).slot for phrase in phrases]))
+            inputs = [store.features[card.upload(rows)], tones, whole_spans, store.timbres[slots]]
+            copy = card.download(*(run(*inputs, store.statistics[slots]) if run is self._windows else run(*inputs)))
+        return dict(zip(phrases, copy()[0], strict=True))
+
+
+def _in_batches(
+    each_pass: Pass,
+    phrases: Sequence[Phrase],
+    length_of: Callable[[Phrase], int],
+    run: Callable[[list[Phrase], int], None],
+) -> None:
+    """A batch that runs out of memory is halved, until only the phrases that do not fit alone have failed."""
+    shapes = each_pass.shapes
+    batches = list(shapes.split(phrases, length_of))
+    while batches:
+        batch = batches.pop()
+        try:
+            run(shapes.filled(batch), shapes.length_for(length_of(batch[0])))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(batch) == 1:
+                batch[0].error, batch[0].place = no_memory(), None
+            else:
+                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                    batches += shapes.split(half, length_of)
+
+
+def _place(phrase: Phrase) -> Place:
+    if phrase.place is None:
+        raise torch.OutOfMemoryError("the store of open phrases is full")
+    return phrase.place
+
+
+def _padded(rows: Sequence[Any], length: int) -> NDArray[np.int64]:
+    table = np.zeros((len(rows), length), np.int64)
+    for row, values in zip(table, rows, strict=True):
+        row[: len(values)] = values
+    return table

@@ -1,0 +1,77 @@
+"""Precision, fusion and batch shapes. On a card, each fast choice is first checked against the plain one."""
+
+import logging
+from dataclasses import dataclass
+
+import torch
+
+from firstword.models.kokoro.batched.card import Card
+from firstword.models.kokoro.batched.layers import Conv
+from firstword.models.kokoro.batched.passes import Shapes, agree
+from firstword.models.kokoro.batched.snake import Snake, plain_snake
+
+log = logging.getLogger(__name__)
+
+WINDOW_FRAMES = 64
+"""0.8 s. A card makes that in about the time that it takes to launch, so there is no shorter first window."""
+
+_FEW_ROWS = (1, 2, 3, 4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """The defaults are plain: single precision, eager, and next to no padding."""
+
+    dtype: torch.dtype = torch.float32
+    snake: Snake = plain_snake
+    captures: bool = False
+    phonemes: Shapes = Shapes(_FEW_ROWS, (8,), 1024)
+    frames: Shapes = Shapes(_FEW_ROWS, (8,), 2048)
+    """Lengths are in units of duration, which are two frames."""
+    windows: Shapes = Shapes(_FEW_ROWS, (WINDOW_FRAMES,), 4 * WINDOW_FRAMES)
+    wholes: Shapes = Shapes(_FEW_ROWS, (16,), 512)
+
+
+def fast_tuning(card: Card) -> Tuning:
+    with card.turn():
+        dtype = checked_dtype(card.device)
+        snake = checked_snake(card.device, dtype)
+    return Tuning(
+        dtype=dtype,
+        snake=snake,
+        captures=True,
+        phonemes=Shapes((1, 4, 16), (48, 96, 192, 320, 512), 16 * 320),
+        frames=Shapes((1, 4, 16), (128, 256, 512, 768, 1280), 16 * 768),
+        windows=Shapes((1, 2, 4, 8, 16, 32, 64), (WINDOW_FRAMES,), 64 * WINDOW_FRAMES),
+        wholes=Shapes((1, 4), (256, 512, 1024, 1536), 2048),
+    )
+
+
+def checked_dtype(device: torch.device) -> torch.dtype:
+    weight, x = _random(device, 128, 128, 7) / 30, _random(device, 2, 300, 128)
+    half, single = (Conv(weight, None, dtype, dilation=3)(x) for dtype in (torch.float16, torch.float32))
+    if agree(half, single):
+        return torch.float16
+    log.warning("Half-precision convolutions are wrong on this card, so Kokoro uses single precision, which is slower.")
+    return torch.float32
+
+
+def checked_snake(device: torch.device, dtype: torch.dtype) -> Snake:
+    try:
+        from firstword.models.kokoro.batched.fused import fused_snake
+
+        for width in (128, 256):
+            scale, shift = _random(device, 2, 2 * width).chunk(2, -1)
+            bounds = torch.tensor([[-5, 20], [3, 99]], device=device)
+            inputs = _random(device, 2, 41, width).to(dtype), scale, shift, _random(device, width).exp(), bounds
+            if not agree(fused_snake(*inputs), plain_snake(*inputs), 2e-3):
+                raise ArithmeticError("its results are wrong")
+    except Exception as error:  # noqa: BLE001 - Triton runs two compilers, and fails in many ways with no common base.
+        reason = " ".join(str(error).split())[:200]
+        log.warning("The Triton kernel cannot be used, so Kokoro runs unfused, which is slower: %s", reason)
+        return plain_snake
+    return fused_snake
+
+
+def _random(device: torch.device, *shape: int) -> torch.Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(device)
