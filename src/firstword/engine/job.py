@@ -49,7 +49,8 @@ class Job:
         ended: bool,
     ) -> None:
         self.outbox = Outbox(MAX_AHEAD_S, wake)
-        self.rate_hz = script.own_voice.voice.rate_hz
+        self.voice = script.own_voice
+        self.rate_hz = self.voice.voice.rate_hz
         self.cores = cores_of(0)
         self.done = self.cancelled = False
         self._script = script

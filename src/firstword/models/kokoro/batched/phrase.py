@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from firstword.core.errors import FirstwordError
+from firstword.core.errors import BusyError, FirstwordError
 from firstword.core.speech import Samples
 from firstword.models.kokoro.calibration import Calibration
 from firstword.models.kokoro.features import Floats
-from firstword.models.kokoro.utterance import RATE_HZ, KokoroUtterance, Plan
+from firstword.models.kokoro.utterance import FRAME_SAMPLES, RATE_HZ, KokoroUtterance, Plan
 
 if TYPE_CHECKING:
     from firstword.models.kokoro.batched.store import Place
+
+WINDOW_FRAMES = 64
+"""0.8 s. A card makes that in about the time that it takes to launch, so there is no shorter first window."""
+WINDOW_S = WINDOW_FRAMES * FRAME_SAMPLES / RATE_HZ
+
+_RETRY_S = 1.0
+
+
+def no_memory() -> BusyError:
+    return BusyError("The GPU has no memory for more speech.", reason="memory", retry_after_s=_RETRY_S)
 
 
 def _nothing() -> Floats:

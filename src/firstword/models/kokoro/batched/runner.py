@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from firstword.core.errors import BusyError
 from firstword.models.kokoro.batched.card import Card, is_out_of_memory
 from firstword.models.kokoro.batched.examples import Examples
 from firstword.models.kokoro.batched.frames import FramePass
@@ -17,10 +16,10 @@ from firstword.models.kokoro.batched.generator import CONTEXT_FRAMES, Generator
 from firstword.models.kokoro.batched.layers import STYLE, Loader, Read
 from firstword.models.kokoro.batched.passes import Pass
 from firstword.models.kokoro.batched.phonemes import PhonemePass
-from firstword.models.kokoro.batched.phrase import Phrase
+from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES, Phrase, no_memory
 from firstword.models.kokoro.batched.source import tones_of
 from firstword.models.kokoro.batched.store import Place, Store
-from firstword.models.kokoro.batched.tuning import WINDOW_FRAMES, Tuning
+from firstword.models.kokoro.batched.tuning import Tuning
 from firstword.models.kokoro.calibration import Calibration
 from firstword.models.kokoro.features import Floats
 from firstword.models.kokoro.statistics import Fit, fingerprint
@@ -28,11 +27,6 @@ from firstword.models.kokoro.utterance import FRAME_SAMPLES, Plan, rendered_fram
 from firstword.models.voice import Cores
 
 _STORE_SHARE, _MOST_STORE_BYTES = 1 / 6, 2 << 30
-_RETRY_S = 1.0
-
-
-def no_memory() -> BusyError:
-    return BusyError("The GPU has no memory for more speech.", reason="memory", retry_after_s=_RETRY_S)
 
 
 class Runner:

@@ -8,12 +8,10 @@ import torch
 from firstword.models.kokoro.batched.card import Card
 from firstword.models.kokoro.batched.layers import Conv
 from firstword.models.kokoro.batched.passes import Shapes, agree
+from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES
 from firstword.models.kokoro.batched.snake import Snake, plain_snake
 
 log = logging.getLogger(__name__)
-
-WINDOW_FRAMES = 64
-"""0.8 s. A card makes that in about the time that it takes to launch, so there is no shorter first window."""
 
 _FEW_ROWS = (1, 2, 3, 4)
 

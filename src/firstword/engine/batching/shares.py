@@ -1,0 +1,33 @@
+"""The share of a card that its calls hold. With a thousand of them, it cannot be added up for each request."""
+
+from collections.abc import Hashable
+
+from firstword.engine.scheduling.calls import Call, Calls
+from firstword.engine.scheduling.demand import USABLE
+
+_FRESH_S = 0.5
+
+
+class Shares(Calls):
+    def __init__(self, idle_s: float) -> None:
+        super().__init__(idle_s)
+        self.claimed = self.speaking = 0.0
+        """No less than `share`, and the part of it that is in use."""
+        self._stale_at_s = 0.0
+
+    def refresh(self, now_s: float, real_time_factor: float) -> None:
+        """Silent calls get the new cost too: it falls a long way as batches grow."""
+        if now_s >= self._stale_at_s:
+            self._stale_at_s = now_s + _FRESH_S
+            self.expire(now_s)
+            for call in self._calls.values():
+                call.real_time_factor = real_time_factor
+            self.claimed = self.share(now_s)
+            self.speaking = real_time_factor * sum(call.heard_until_s > now_s for call in self._calls.values())
+
+    def join(self, key: Hashable, call: Call, now_s: float, *, refusable: bool) -> None:
+        most = call.real_time_factor + call.listening_cost
+        if refusable and self.claimed + most > USABLE:
+            self.check_room(call, now_s)
+        self.begin(key, call)
+        self.claimed += most
