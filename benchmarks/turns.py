@@ -166,9 +166,8 @@ async def latency(client, say, options):
     median_s = statistics.median(ours)
     print(f"End of speech to first sound, median of {len(ours)}: {median_s:.2f} s (worst {max(ours):.2f})")
     for name, times_s in (("whole reply", whole), ("sentence by sentence", by_sentence)):
-        print(
-            f"  plain chain, {name}: {statistics.median(times_s):.2f} s; ours is {median_s / statistics.median(times_s):.0%} of it"
-        )
+        plain_s = statistics.median(times_s)
+        print(f"  plain chain, {name}: {plain_s:.2f} s; ours is {median_s / plain_s:.0%} of it")
     print(
         "  median steps, ms:",
         {step: round(statistics.median(b["steps_ms"][step] for b in budgets)) for step in budgets[0]["steps_ms"]},
@@ -200,9 +199,8 @@ async def robustness(client, say, options):
             f"  barge-in, ms: median {1000 * statistics.median(stops_s):.0f}, each {np.round(1000 * np.array(stops_s))}"
         )
         noises = [sounds.cough(), sounds.cough(0.45, 1), sounds.hum(), sounds.hum(0.25, 210)]
-        print(
-            f"  coughs and hums that stopped a reply: {sum([bool(await over_a_reply(client, telephone, n)) for n in noises])} of 4"
-        )
+        stopped = [bool(await over_a_reply(client, telephone, sound)) for sound in noises]
+        print(f"  coughs and hums that stopped a reply: {sum(stopped)} of {len(noises)}")
         async with dial(client, telephone) as line:
             await line.play(sounds.silence(1), *(sounds.noise(2, 0.05, slope) for slope in (0, 0.5, 1)))
         print(
