@@ -46,7 +46,7 @@ class PcmDecoder:
             # As the top bytes of 32-bit samples, every width has the same sign bit and the same scale.
             widened = np.zeros((len(codes), 4), np.uint8)
             widened[:, -self._width_bytes :] = codes
-            samples = widened.view("<i4").astype(np.float32) / 2**31
+            samples = widened.view("<i4").astype(np.float32) / np.float32(2**31)
         else:
             samples = self._levels[codes]
         return self._resampler.push(samples.reshape(-1, self._channels).mean(axis=1))
@@ -61,7 +61,7 @@ def _levels(law: Telephony) -> Samples:
     codec = cast("av.AudioCodecContext", av.CodecContext.create(CODECS[law].encoder, "r"))
     codec.sample_rate, codec.layout = 8000, "mono"
     (frame,) = codec.decode(av.Packet(bytes(range(256))))
-    return np.ravel(frame.to_ndarray()).astype(np.float32) / 2**15
+    return np.ravel(frame.to_ndarray()).astype(np.float32) / np.float32(2**15)
 
 
 def decode_file(data: bytes, rate_hz: int, max_s: float, *, param: str = "file") -> Samples:
@@ -74,7 +74,7 @@ def decode_file(data: bytes, rate_hz: int, max_s: float, *, param: str = "file")
             seconds = 0.0
             for packet in _packets(container):
                 seconds += (packet.duration or 0) * float(packet.time_base or 0)
-                _check_length(seconds, max_s)
+                check_length(seconds, max_s)
         with _opened(data) as container:
             pieces = list(_resampled(_frames(container, max_s), rate_hz))
     except InvalidRequestError as error:
@@ -114,7 +114,7 @@ def _frames(container: InputContainer, max_s: float) -> Iterator[av.AudioFrame]:
                     f"The audio is past the limit of {MAX_RATE_HZ:,} Hz or {MAX_CHANNELS} channels."
                 )
             seconds, good = seconds + frame.samples / frame.sample_rate, good + 1
-            _check_length(seconds, max_s)
+            check_length(seconds, max_s)
             yield frame
     if bad > 1 + good / 10 or (bad and not good):
         raise InvalidRequestError(f"The audio is damaged: {bad:,} of its packets cannot be decoded.")
@@ -130,7 +130,7 @@ def _resampled(frames: Iterator[av.AudioFrame], rate_hz: int) -> Iterator[Sample
         yield from (piece.to_ndarray().mean(axis=0) for piece in resampler.resample(None))
 
 
-def _check_length(seconds: float, max_s: float) -> None:
+def check_length(seconds: float, max_s: float) -> None:
     # The margin is for the padding that codecs add.
     if seconds > max_s + 0.25:
         raise InvalidRequestError(f"The audio is longer than the limit of {max_s:g} s. Send it in parts.")

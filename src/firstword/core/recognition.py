@@ -81,6 +81,10 @@ class Transcript:
     segments: tuple[Segment, ...] = ()
 
 
+def not_an_agent() -> InvalidRequestError:
+    return InvalidRequestError("This server only speaks. To listen and to answer, start it with --agent.")
+
+
 class Transcriber(Protocol):
     @property
     def listens(self) -> bool:

@@ -39,6 +39,7 @@ class WyomingPort:
             gate=Gate(site.speech, Keyring(), metrics.stream_ended),  # The protocol has nowhere to put a key.
             settings=settings,
             voices=Voices(site.speech, settings),
+            transcriber=site.agent,
             wait_until_open=self._wait_until_open,
             record=partial(record_visit, metrics, log_text=settings.log_text),
         )

@@ -1,11 +1,16 @@
-"""Reading a request's JSON body, within limits of size and time."""
+"""Reading a request's body, JSON or a form with a file, within limits of size and time."""
 
 import asyncio
+import time
 from codecs import BOM_UTF8
-from typing import Annotated, TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError, model_validator
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from firstword.core.errors import InvalidRequestError
@@ -15,6 +20,9 @@ from firstword.protocols.errors import TooLargeError, TooSlowError
 _BYTES_PER_CHAR = len(r"\ud83d\ude00")
 """The longest way in which JSON can spell one character."""
 _OTHER_FIELDS_BYTES = 64 * 1024
+_MOST_FORM_FIELDS = 256
+_SLOWEST_UPLOAD_BYTES_PER_S = 32_000
+"""An upload gets more time for as long as it keeps up with speech as a WAV file."""
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 VoiceName = Annotated[Name, BeforeValidator(lambda voice: voice.get("id") if isinstance(voice, dict) else voice)]
@@ -37,22 +45,60 @@ BodyT = TypeVar("BodyT", bound=Body)
 
 async def read_body(request: Request, shape: type[BodyT], settings: Settings) -> BodyT:
     """The body is JSON whatever its Content-Type, since `curl -d` labels it as a form."""
-    try:
-        async with asyncio.timeout(settings.request_timeout_s):
-            data = await _read_within(request, body_limit_bytes(settings))
-    except TimeoutError:
-        raise TooSlowError(f"The request body did not arrive within {settings.request_timeout_s:g} s.") from None
+    data = bytearray()
+    async for piece in _pieces(request, body_limit_bytes(settings), settings.request_timeout_s):
+        data += piece
     return parse_body(data.removeprefix(BOM_UTF8), shape)
 
 
-def parse_body(data: str | bytearray, shape: type[BodyT], whole: str = "request body") -> BodyT:
+@asynccontextmanager
+async def read_form(
+    request: Request, shape: type[BodyT], settings: Settings, limit_bytes: int
+) -> AsyncIterator[tuple[BodyT, UploadFile]]:
+    """The fields and the part named `file`, which waits on disk if it is large. `name[]` is a list called `name`."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise InvalidRequestError("The request should be multipart/form-data, as `curl -F file=@speech.wav` sends.")
+    pieces = _pieces(request, limit_bytes, settings.request_timeout_s, 1 / _SLOWEST_UPLOAD_BYTES_PER_S)
+    parser = MultiPartParser(
+        request.headers, pieces, max_files=1, max_fields=_MOST_FORM_FIELDS, max_part_size=_OTHER_FIELDS_BYTES
+    )
     try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InvalidRequestError(f"Bad form: {error.message}") from error
+    try:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise InvalidRequestError("Bad file: the form has no upload of that name.", param="file")
+        # A blank field is one that was left out.
+        fields = {
+            name.removesuffix("[]"): form.getlist(name) if name.endswith("[]") else value
+            for name, value in form.items()
+            if value
+        }
+        yield parse_fields(fields, shape), file
+    finally:
+        await form.close()
+
+
+def parse_body(data: str | bytearray, shape: type[BodyT], whole: str = "request body") -> BodyT:
+    with _explained(whole):
         return shape.model_validate_json(data)
+
+
+def parse_fields(fields: dict[str, Any], shape: type[BodyT], where: str = "") -> BodyT:
+    with _explained("fields", f" in the {where}" if where else ""):
+        return shape.model_validate(fields)
+
+
+@contextmanager
+def _explained(whole: str, where: str = "") -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         first = error.errors()[0]
         param = ".".join(map(str, first["loc"])) or None
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InvalidRequestError(f"Bad {param or whole}: {cause}.", param=param) from error
+        raise InvalidRequestError(f"Bad {param or whole}{where}: {cause}.", param=param) from error
 
 
 def body_limit_bytes(settings: Settings) -> int:
@@ -67,16 +113,25 @@ def check_text(text: str, param: str, max_input_chars: int) -> None:
         raise InvalidRequestError(message, param=param)
 
 
-async def _read_within(request: Request, limit_bytes: int) -> bytearray:
+async def _pieces(
+    request: Request, limit_bytes: int, timeout_s: float, more_s_per_byte: float = 0
+) -> AsyncGenerator[bytes, None]:
     too_large = TooLargeError(f"The request body is larger than the limit of {limit_bytes:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit_bytes:
         raise too_large
-    data = bytearray()
+    stream, deadline_s, size_bytes = request.stream(), time.monotonic() + timeout_s, 0
     try:
-        async for piece in request.stream():
-            data += piece
-            if len(data) > limit_bytes:
+        while True:
+            async with asyncio.timeout(min(deadline_s - time.monotonic(), timeout_s)):
+                piece = await anext(stream, None)
+            if piece is None:
+                return
+            size_bytes += len(piece)
+            deadline_s += len(piece) * more_s_per_byte
+            if size_bytes > limit_bytes:
                 raise too_large
+            yield piece
+    except TimeoutError:
+        raise TooSlowError(f"The request body did not arrive within {timeout_s:g} s.") from None
     except ClientDisconnect as error:
         raise InvalidRequestError("The connection closed before the end of the request body.") from error
-    return data

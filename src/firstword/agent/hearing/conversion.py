@@ -121,7 +121,7 @@ def _tokenizer(checkpoint: Checkpoint, size: int, settings: Settings) -> Tokeniz
     if path.name == TOKENIZER:
         return read_tokenizer(path)
     lines = checkpoint.file("merges.txt").read_text(encoding="utf-8").splitlines()
-    merges = [tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")]
+    merges = [line.partition(" ")[::2] for line in lines if line and not line.startswith("#version")]
     tokenizer = Tokenizer(models.BPE(checkpoint.json(path.name) | checkpoint.json("added_tokens.json"), merges))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()

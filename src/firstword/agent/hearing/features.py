@@ -34,4 +34,4 @@ class Features:
         floor = max(decades.max() - _RANGE_DECADES, np.log10(_LEAST_POWER))
         window = np.full((1, len(self._firsts), frames), floor, np.float32)
         window[0, :, : len(decades)] = np.maximum(decades, floor).T
-        return window / 4 + 1
+        return window / np.float32(4) + np.float32(1)

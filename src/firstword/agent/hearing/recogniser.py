@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -53,12 +54,13 @@ class _Hearing:
     cancelled: threading.Event
     live: bool
     last_language: str
+    tokens_by_language: Counter[str] = field(default_factory=Counter)
     segments: list[Segment] = field(default_factory=list)
 
     def transcript(self) -> Transcript:
         return Transcript(
             text="".join(segment.text for segment in self.segments).strip(),
-            language=self.last_language,
+            language=max(self.tokens_by_language, key=self.tokens_by_language.__getitem__, default=self.last_language),
             duration_s=len(self.samples) / HEARING_RATE_HZ,
             segments=tuple(self.segments),
         )
@@ -179,6 +181,7 @@ class Recogniser:
         if is_invented(decoding, voice_probability):
             return []
         hearing.last_language = decoding.language
+        hearing.tokens_by_language[decoding.language] += len(decoding.tokens)
         if hearing.options.word_times:
             return sentence_segments(decoding, whisper.align(decoding, turn), speech, piece.start * FRAME_S)
         return [whole_segment(decoding, piece.start * FRAME_S, piece.stop * FRAME_S)]

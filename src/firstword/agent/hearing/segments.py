@@ -17,12 +17,14 @@ from firstword.core.speech import Samples
 _LOOP = re.compile(r"(.{2,200}?)\1{3,}.{0,200}$", re.DOTALL)
 _SENTENCE_END = re.compile(r"[.!?。！？।؟]\W*$")
 
+_UNSPACED = frozenset({"zh", "yue", "ja", "th", "lo", "my", "km", "bo"})
+
 _Aligned = list[tuple[HeardWord, list[int]]]
 
 
 def whole_segment(decoding: Decoding, start_s: float, end_s: float) -> Segment:
-    text = decoding.text[: _good_chars(decoding)]
-    return _segment(decoding, re.sub(" +", " ", ASIDE.sub("", text)).rstrip(), start_s, end_s, decoding.tokens)
+    text = " ".join(ASIDE.sub("", decoding.text[: _good_chars(decoding)]).split())
+    return _segment(decoding, _spaced(text, decoding), start_s, end_s, decoding.tokens)
 
 
 def sentence_segments(decoding: Decoding, aligned: _Aligned, speech: Samples, offset_s: float) -> list[Segment]:
@@ -51,6 +53,11 @@ def _segment(decoding: Decoding, text: str, start_s: float, end_s: float, tokens
     )
 
 
+def _spaced(text: str, decoding: Decoding) -> str:
+    """Most fine-tunes start with no space, which would run one piece into the last."""
+    return text if decoding.language in _UNSPACED else f" {text.lstrip()}"
+
+
 def _good_chars(decoding: Decoding) -> int:
     """A loop usually starts after real words, and its first time round is real too."""
     loop = _LOOP.search(decoding.text) if decoding.loops else None
@@ -69,7 +76,7 @@ def _spoken(decoding: Decoding, aligned: _Aligned) -> _Aligned:
         elif kept and _is_marks(kept[-1][0].text):
             kept[-1] = replace(word, text=kept[-1][0].text + word.text), kept[-1][1] + tokens
         else:
-            kept.append((word, tokens))
+            kept.append((word if kept else replace(word, text=_spaced(word.text, decoding)), tokens))
     return kept
 
 

@@ -6,14 +6,17 @@ from contextlib import suppress
 
 from wyoming.error import Error
 from wyoming.event import Event, Eventable, async_write_event
+from wyoming.info import Info
 from wyoming.ping import Pong
 
 from firstword.core.errors import FirstwordError, InvalidRequestError
+from firstword.core.recognition import not_an_agent
 from firstword.core.visit import Outcome, Visit
-from firstword.protocols.body import body_limit_bytes, check_text
+from firstword.protocols.body import body_limit_bytes, check_text, parse_fields
 from firstword.protocols.errors import TooSlowError, conclude, shortened
-from firstword.protocols.wyoming.events import Chunk, Start, Synthesize, Voice, parse, read_event
+from firstword.protocols.wyoming.events import AudioFormat, Chunk, Start, Synthesize, Transcribe, Voice, read_event
 from firstword.protocols.wyoming.synthesis import Host, Synthesis
+from firstword.protocols.wyoming.transcription import Transcription, asr_programs
 
 TEXT_PATIENCE = 10
 """How many request timeouts a stream waits for more text: an assistant may call tools in the middle of a reply."""
@@ -26,7 +29,9 @@ class Connection:
         self._client = (writer.get_extra_info("peername") or [None])[0]
         self._visit: Visit | None = None
         self._synthesis: Synthesis | None = None
-        self._speaking: asyncio.Task[None] | None = None
+        self._transcription: Transcription | None = None
+        """While its audio is arriving."""
+        self._answering: asyncio.Task[None] | None = None
         self._playing_until_s = 0.0
 
     @property
@@ -66,26 +71,26 @@ class Connection:
         self._writer.transport.abort()
 
     async def _next_event(self) -> Event | None:
-        """Reading goes on while the server speaks, so that a client's leaving cancels the work at once."""
+        """Reading goes on while the server answers, so that a client's leaving cancels the work at once."""
         settings = self._host.settings
         reading = asyncio.create_task(read_event(self._reader, body_limit_bytes(settings), settings.request_timeout_s))
         try:
             while not reading.done():
-                tasks, patience_s = [reading, self._speaking] if self._speaking else [reading], self._patience_s()
+                tasks, patience_s = [reading, self._answering] if self._answering else [reading], self._patience_s()
                 done, _ = await asyncio.wait(tasks, timeout=patience_s, return_when=asyncio.FIRST_COMPLETED)
                 if not done:
                     raise TooSlowError(f"No event arrived for {patience_s:g} s.")
-                if self._speaking in done:
-                    await self._let_speech_end()
+                if self._answering in done:
+                    await self._let_answer_end()
             return reading.result()
         finally:
             _abandon(reading)
             await asyncio.wait([reading])
 
     def _patience_s(self) -> float | None:
-        if self._synthesis is None:
-            return self._host.settings.request_timeout_s
-        return TEXT_PATIENCE * self._host.settings.request_timeout_s if self._synthesis.wants_text else None
+        if self._synthesis and self._synthesis.wants_text:
+            return TEXT_PATIENCE * self._host.settings.request_timeout_s
+        return None if self._answering else self._host.settings.request_timeout_s
 
     async def _handle(self, event: Event) -> None:
         """Events of other types are dropped, as the protocol asks."""
@@ -93,23 +98,32 @@ class Connection:
         what = f"{event.type} event"
         match event.type, streaming:
             case "describe", _:
-                await self._send(await self._host.voices.info())
+                await self._send(Info(tts=await self._host.voices.programs(), asr=asr_programs(self._host)))
             case "ping", _:
                 await self._send(Pong(event.data.get("text")))
+            case "transcribe", _ if not self._host.transcriber.listens:
+                raise not_an_agent()
+            case "transcribe" | "audio-start" | "audio-chunk" | "audio-stop", None if self._host.transcriber.listens:
+                await self._let_answer_end()
+                self._hear(event, what)
+            case "synthesize" | "synthesize-start", None if self._transcription:
+                raise InvalidRequestError(f"A {event.type} came before the audio-stop of a transcription.")
+            case "transcribe", _:
+                raise InvalidRequestError("A transcribe came before the synthesize-stop of a synthesis.")
             case "synthesize", None:
-                await self._let_speech_end()
-                whole = parse(Synthesize, event.data, what)
+                await self._let_answer_end()
+                whole = parse_fields(event.data, Synthesize, what)
                 check_text(whole.text, "text", self._host.settings.max_input_chars)
                 self._begin(whole.voice, whole.text)
             case "synthesize-start", None:
-                await self._let_speech_end()
-                self._begin(parse(Start, event.data, what).voice, None)
+                await self._let_answer_end()
+                self._begin(parse_fields(event.data, Start, what).voice, None)
             case "synthesize-chunk", Synthesis() as synthesis:
-                synthesis.push(parse(Chunk, event.data, what).text)
+                synthesis.push(parse_fields(event.data, Chunk, what).text)
             case "synthesize", Synthesis() as synthesis:
                 # It repeats the chunks, for servers that cannot stream.
                 if not synthesis.chars:
-                    synthesis.push(parse(Chunk, event.data, what).text)
+                    synthesis.push(parse_fields(event.data, Chunk, what).text)
             case "synthesize-stop", Synthesis() as synthesis:
                 synthesis.end()
             case "synthesize-start", _:
@@ -117,24 +131,35 @@ class Connection:
             case "synthesize-chunk" | "synthesize-stop", _:
                 raise InvalidRequestError(f"A {event.type} came with no synthesize-start before it.")
 
+    def _hear(self, event: Event, what: str) -> None:
+        """Only the chunks and the stop are needed, as with other Wyoming servers."""
+        self._visit = self._visit or Visit()
+        transcription = self._transcription = self._transcription or Transcription(self._host)
+        if event.type == "transcribe":
+            transcription.configure(parse_fields(event.data, Transcribe, what))
+        elif event.type == "audio-chunk":
+            transcription.push(parse_fields(event.data, AudioFormat, what), event.payload or b"")
+        elif event.type == "audio-stop":
+            self._transcription, self._answering = None, asyncio.create_task(transcription.answer(self._send))
+
     def _begin(self, voice: Voice, whole_text: str | None) -> None:
         self._visit = Visit()
         self._synthesis = Synthesis(self._host, self._visit, voice, whole_text)
-        self._speaking = asyncio.create_task(self._synthesis.speak(self._send))
+        self._answering = asyncio.create_task(self._synthesis.speak(self._send))
 
-    async def _let_speech_end(self) -> None:
-        if self._speaking:
-            await self._speaking
+    async def _let_answer_end(self) -> None:
+        if self._answering:
+            await self._answering
             self._finish("ok")
 
     def _finish(self, outcome: Outcome) -> None:
-        if self._speaking:
-            _abandon(self._speaking)
+        if self._answering:
+            _abandon(self._answering)
         if visit := self._visit:
             visit.conclude(outcome)
             visit.close()
             self._host.record(visit, {"route": "wyoming", "client": self._client})
-        self._visit = self._synthesis = self._speaking = None
+        self._visit = self._synthesis = self._transcription = self._answering = None
 
     async def _send(self, message: Eventable) -> None:
         """A client is given the time to play what it was sent before it counts as stalled."""

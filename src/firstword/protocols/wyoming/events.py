@@ -3,12 +3,13 @@
 import asyncio
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from pydantic_core import from_json
 from wyoming.event import Event
 
+from firstword.audio.decode import MAX_CHANNELS, MAX_RATE_HZ
 from firstword.core.errors import InvalidRequestError
-from firstword.protocols.body import Body, BodyT, Name
+from firstword.protocols.body import Body, Name, parse_fields
 from firstword.protocols.errors import TooLargeError, TooSlowError
 
 _Length = Annotated[int, Field(ge=0, strict=True)]
@@ -39,6 +40,18 @@ class Synthesize(Start, Chunk):
     pass
 
 
+class Transcribe(Body):
+    language: Name = ""
+    transcript_names: list[str] = Field(default_factory=list)
+    transcript_terms: list[str] = Field(default_factory=list)
+
+
+class AudioFormat(Body):
+    rate: int = Field(ge=4000, le=MAX_RATE_HZ)
+    width: int = Field(ge=1, le=4)
+    channels: int = Field(ge=1, le=MAX_CHANNELS)
+
+
 async def read_event(reader: asyncio.StreamReader, limit_bytes: int, timeout_s: float) -> Event | None:
     """None once the client has gone. The time runs from the event's first byte. `reader` has the same limit."""
     too_large = TooLargeError(f"The event is larger than the limit of {limit_bytes:,} bytes.")
@@ -46,28 +59,18 @@ async def read_event(reader: asyncio.StreamReader, limit_bytes: int, timeout_s: 
         first = await reader.readexactly(1)
         async with asyncio.timeout(timeout_s):
             line = first if first == b"\n" else first + await reader.readuntil()
-            header = parse(_Header, _object(line, "header"), "event's header")
+            header = parse_fields(_object(line, "header"), _Header, "event's header")
             if header.data_length + header.payload_length > limit_bytes:
                 raise too_large
             data = _object(await reader.readexactly(header.data_length), "data") if header.data_length else {}
-            await reader.readexactly(header.payload_length)  # No event of ours has a use for one.
+            payload = await reader.readexactly(header.payload_length)
     except asyncio.LimitOverrunError:
         raise too_large from None
     except TimeoutError:
         raise TooSlowError(f"The rest of the event did not arrive within {timeout_s:g} s.") from None
     except (asyncio.IncompleteReadError, OSError):
         return None
-    return Event(header.type, header.data | data)
-
-
-def parse(shape: type[BodyT], data: dict[str, Any], what: str) -> BodyT:
-    try:
-        return shape.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        param = ".".join(map(str, first["loc"]))
-        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InvalidRequestError(f"Bad {param} in the {what}: {cause}.", param=param) from error
+    return Event(header.type, header.data | data, payload)
 
 
 def _object(data: bytes, part: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from wyoming.tts import SynthesizeStopped
 
 from firstword.audio.pcm import to_pcm16
 from firstword.core.gate import Gate
+from firstword.core.recognition import Transcriber
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechOptions, SpeechStream
 from firstword.core.visit import Visit
@@ -29,6 +30,7 @@ class Host:
     gate: Gate
     settings: Settings
     voices: Voices
+    transcriber: Transcriber
     wait_until_open: Callable[[], Awaitable[None]]
     record: Callable[[Visit, dict[str, object]], None]
     """Puts a finished visit into the metrics and the log."""

@@ -4,7 +4,7 @@ import asyncio
 from importlib import metadata
 
 from starlette.concurrency import run_in_threadpool
-from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
+from wyoming.info import Attribution, TtsProgram, TtsVoice
 
 from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.settings import Settings
@@ -24,7 +24,7 @@ class Voices:
 
     def __init__(self, service: SpeechService, settings: Settings) -> None:
         self._service, self._settings = service, settings
-        self._version = next((found.version for found in metadata.distributions(name="firstword")), None)
+        self.version = next((found.version for found in metadata.distributions(name="firstword")), None)
         self._known: list[VoiceInfo] | None = None
         self._listing: asyncio.Task[None] | None = None
 
@@ -33,7 +33,7 @@ class Voices:
             self._listing = asyncio.create_task(self._list())
         return self._listing
 
-    async def info(self) -> Info:
+    async def programs(self) -> list[TtsProgram]:
         # Home Assistant hides a voice that is not installed, so one that a request would download must claim to be.
         downloads = self._settings.request_downloads and not self._settings.offline
         voices = [
@@ -52,11 +52,11 @@ class Voices:
             description="Firstword speech server",
             attribution=Attribution("Firstword", ""),
             installed=True,
-            version=self._version,
+            version=self.version,
             voices=voices,
             supports_synthesize_streaming=True,
         )
-        return Info(tts=[program])
+        return [program]
 
     async def choose(self, asked: Voice) -> str | None:
         """None is the default voice. A language counts only where there is no name."""

@@ -1,0 +1,156 @@
+"""OpenAI's transcription route."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from firstword.audio.decode import decode_file
+from firstword.core.errors import BusyError, InvalidRequestError
+from firstword.core.gate import Gate
+from firstword.core.recognition import (
+    HEARING_RATE_HZ,
+    MAX_RECORDING_S,
+    RecognitionOptions,
+    Segment,
+    Transcriber,
+    Transcript,
+    language_code,
+    not_an_agent,
+)
+from firstword.core.settings import Settings
+from firstword.core.speech import Samples
+from firstword.protocols.access import enter, visit_of
+from firstword.protocols.body import Body, Name, read_form
+from firstword.protocols.transcripts import TranscriptFormat, detected, transcript_reply
+
+MAX_UPLOAD_BYTES = 100_000_000
+MAX_UPLOADS = 32
+"""That are arriving or waiting to be decoded, on disk."""
+_DECODERS = 2
+"""Each may have a whole upload in memory, and its samples."""
+
+
+class TranscriptionForm(Body):
+    """There is one recogniser, so `model` is not read. Nor is `temperature`, as decoding is greedy."""
+
+    language: Name = ""
+    languages: list[Name] = Field(default_factory=list)
+    prompt: str = ""
+    keywords: list[Name] = Field(default_factory=list)
+    response_format: TranscriptFormat = "json"
+    timestamp_granularities: list[Literal["word", "segment"]] | Literal["word", "segment"] = "segment"
+    stream: bool = False
+
+    def options(self) -> RecognitionOptions:
+        first = language_code(self.language or next(iter(self.languages), None))
+        is_certain = self.language or len(self.languages) == 1
+        return RecognitionOptions(
+            language=first if is_certain else None,
+            likely_language=first,
+            prompt=" ".join([self.prompt, ", ".join(self.keywords)]).strip() or None,
+            word_times=not self.stream and self.response_format not in ("json", "text"),
+        )
+
+
+def transcription_routes(gate: Gate, transcriber: Transcriber, settings: Settings) -> APIRouter:
+    router, uploads = APIRouter(), _Uploads(settings)
+
+    @router.post("/v1/audio/transcriptions")
+    async def transcribe(request: Request) -> Response:
+        guest = enter(gate, request)
+        if not transcriber.listens:
+            raise not_an_agent()
+        with ExitStack() as held:
+            held.enter_context(guest.working())
+            form, options, samples = await uploads.read(request)
+            job = _Job(request, transcriber, samples, options, held.pop_all())
+        if not form.stream:
+            return transcript_reply(await job.transcript(), form.response_format, form.timestamp_granularities)
+        events = job.events()
+        # The status waits for the first words, so that a refusal is still a proper error.
+        first = await anext(events)
+        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
+        return StreamingResponse(_after(first, events), media_type="text/event-stream", headers=headers)
+
+    return router
+
+
+class _Uploads:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._count = 0
+        self._decoders = asyncio.Semaphore(_DECODERS)
+
+    async def read(self, request: Request) -> tuple[TranscriptionForm, RecognitionOptions, Samples]:
+        with self._place():
+            async with read_form(request, TranscriptionForm, self._settings, MAX_UPLOAD_BYTES) as (form, file):
+                options = form.options()
+                async with self._decoders:
+                    samples = await run_in_threadpool(decode_file, await file.read(), HEARING_RATE_HZ, MAX_RECORDING_S)
+        return form, options, samples
+
+    @contextmanager
+    def _place(self) -> Iterator[None]:
+        if self._count >= MAX_UPLOADS:
+            raise BusyError(f"{MAX_UPLOADS} uploads are in progress already.", reason="uploads", retry_after_s=1)
+        self._count += 1
+        try:
+            yield
+        finally:
+            self._count -= 1
+
+
+class _Job:
+    """A transcription that stops when its client leaves. It lets go of `held` when it ends."""
+
+    def __init__(
+        self, request: Request, transcriber: Transcriber, samples: Samples, options: RecognitionOptions, held: ExitStack
+    ) -> None:
+        self._segments: asyncio.Queue[Segment | None] = asyncio.Queue()
+        self._task = asyncio.create_task(transcriber.transcribe(samples, options, self._segments.put_nowait))
+        self._task.add_done_callback(lambda _: held.close())
+        held.callback(self._segments.put_nowait, None)
+        held.callback(asyncio.create_task(self._cancel_on_disconnect(request)).cancel)
+        visit_of(request).cancels.add(self._cancel)
+
+    async def transcript(self) -> Transcript:
+        await asyncio.wait([self._task])
+        if self._task.cancelled():
+            raise InvalidRequestError("The connection closed before the transcript was ready.")
+        return self._task.result()
+
+    async def events(self) -> AsyncIterator[str]:
+        sent_chars = 0
+        while segment := await self._segments.get():
+            delta = segment.text if sent_chars else segment.text.lstrip()
+            sent_chars += len(delta)
+            yield _event(type="transcript.text.delta", delta=delta)
+        transcript = await self.transcript()
+        if rest := transcript.text[sent_chars:]:
+            yield _event(type="transcript.text.delta", delta=rest)
+        yield _event(type="transcript.text.done", text=transcript.text, languages=detected(transcript))
+
+    def _cancel(self) -> None:
+        self._task.cancel()
+
+    async def _cancel_on_disconnect(self, request: Request) -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        self._cancel()
+
+
+async def _after(first: str, rest: AsyncIterator[str]) -> AsyncIterator[str]:
+    yield first
+    async for event in rest:
+        yield event
+
+
+def _event(**fields: object) -> str:
+    return f"data: {json.dumps(fields)}\n\n"
