@@ -1,5 +1,6 @@
 """One stream's work, as a series of short steps."""
 
+import logging
 import math
 import threading
 import time
@@ -9,6 +10,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from enum import Enum, auto
 
+from firstword.core.errors import FirstwordError
 from firstword.core.load import StreamReport
 from firstword.core.speech import Audio
 from firstword.engine.lines import Line
@@ -20,6 +22,8 @@ from firstword.engine.scheduling.demand import Outlook
 from firstword.engine.script import Script
 from firstword.engine.track import TAIL_S, Track
 from firstword.models.voice import Utterance, cores_of
+
+log = logging.getLogger(__name__)
 
 MAX_AHEAD_S = 8.0
 """Audio that may wait for a reader. Past this, a stream gets no compute."""
@@ -112,6 +116,9 @@ class Job:
         if not self.done:
             self.done, self._error = True, error
 
+    def interrupt(self) -> None:
+        self.fail(FirstwordError("the engine was closed before the stream finished"))
+
     def end_step(self) -> None:
         self._held += self._made
         self._made = []
@@ -138,13 +145,25 @@ class Job:
         pause_at_s = self.claim.dry_at_s - _PAUSE_NOTICE_S if self._track.owed_pause_s else math.inf
         return pause_at_s if self._loading else min(pause_at_s, self._flush_at_s)
 
-    def step(self, window_s: float, opened: Utterance | None = None, began_s: float | None = None) -> Progress:
+    def step(
+        self, window_s: float, opened: Callable[[], Utterance] | None = None, began_s: float | None = None
+    ) -> Progress:
         """Open a phrase or render a window, and then find what follows if the phrase has ended.
 
-        Workers who open phrases in batches give the utterance, and the time at which they began on it.
+        Workers who open phrases in batches give what makes the utterance, and the time at which they began on it.
+        An error ends the job, and goes to its reader.
         """
+        try:
+            return self._step(window_s, opened, began_s or time.monotonic())
+        except Exception as error:
+            if not isinstance(error, FirstwordError):
+                log.exception("A speech stream failed")
+            self.fail(error)
+            return Progress(outlook=Outlook())
+
+    def _step(self, window_s: float, opened: Callable[[], Utterance] | None, began_s: float) -> Progress:
         track, lines = self._track, self._script.lines
-        began_s, before_s, opened_s, rendered_s = began_s or time.monotonic(), track.length_s, 0.0, 0.0
+        before_s, opened_s, rendered_s = track.length_s, 0.0, 0.0
         if self._loading and self._loading.done():
             self._loading.result()
             self._loading, self._waiting = None, False
@@ -154,7 +173,7 @@ class Job:
             rendered_s = remaining_s - track.remaining_s
         elif self.speaking:
             line, opened_s = lines.popleft(), self.claim.outlook.next_s * self.claim.outlook.density
-            track.begin(line, opened or line.voice.voice.utter(line.phonemes, line.speed, self.cores))
+            track.begin(line, opened() if opened else line.voice.voice.utter(line.phonemes, line.speed, self.cores))
             self._keep(track.speech(window_s))
             if not self._report.opening_s:
                 queue_s, opening_s = began_s - self._admitted_at_s, time.monotonic() - began_s

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from firstword.core.errors import FirstwordError
 from firstword.core.load import Load
 from firstword.engine.batching.policy import IN_FLIGHT, Batch, Policy, Work
 from firstword.engine.batching.queues import TimeQueue
@@ -61,9 +60,10 @@ class BatchWorkers:
             raise no_memory()
         job.cores[0] = 1
         job.wake_with(partial(self._tell, job.claim))
-        with self._scheduling():
+        with self._scheduling() as now_s:
             if self._stopping:
-                job.outbox.close(_closed())
+                job.interrupt()
+                job.close(now_s)
                 return
             self._policy.admit(job.claim, refusable=refusable)
             self._jobs[job.claim] = job
@@ -142,7 +142,8 @@ class BatchWorkers:
             for job in jobs:
                 job.fail(error)
         for job in jobs:
-            progress = _step(job, phrases.get(job) if batch.work is Work.OPENING else None, began_s)
+            opened = partial(BatchedUtterance, *phrases[job]) if job in phrases else None
+            progress = Progress(outlook=Outlook()) if job.done else job.step(MAX_WINDOW_S, opened, began_s)
             with self._scheduling() as now_s:
                 # Before the last stream goes on, so that a lone one is planned with its own costs.
                 if job is jobs[-1]:
@@ -150,7 +151,7 @@ class BatchWorkers:
                 self._end_step(job, progress, now_s)
 
     def _step_aside(self, job: Job) -> None:
-        progress = _step(job, None, time.monotonic())
+        progress = job.step(MAX_WINDOW_S)
         with self._scheduling() as now_s:
             self._end_step(job, progress, now_s)
         self.wake()
@@ -176,7 +177,7 @@ class BatchWorkers:
             return
         self._reviews.withdraw(claim)
         if self._stopping:
-            job.fail(_closed())
+            job.interrupt()
         if job.done:
             if job.cancelled:
                 self._policy.abandon(claim)
@@ -226,18 +227,3 @@ def _use_card(jobs: list[Job], work: Work) -> "dict[Job, tuple[Phrase, Runner]]"
 
 def _runner(voice: LoadedVoice) -> "Runner":
     return cast("Runner", cast("KokoroVoice", voice.voice).graph)
-
-
-def _step(job: Job, opened: "tuple[Phrase, Runner] | None", began_s: float) -> Progress:
-    try:
-        if not job.done:
-            return job.step(MAX_WINDOW_S, opened and BatchedUtterance(opened[0], opened[1].extend), began_s)
-    except Exception as error:
-        if not isinstance(error, FirstwordError):
-            log.exception("A speech stream failed")
-        job.fail(error)
-    return Progress(outlook=Outlook())
-
-
-def _closed() -> FirstwordError:
-    return FirstwordError("the engine was closed before the stream finished")

@@ -8,7 +8,7 @@ from firstword.core.errors import ModelError
 from firstword.models.device import Device
 from firstword.models.kokoro.batched.card import Card, CudaCard, is_out_of_memory
 from firstword.models.kokoro.batched.runner import Runner
-from firstword.models.kokoro.batched.tuning import Tuning, fast_tuning
+from firstword.models.kokoro.batched.tuning import PLAIN, fast_tuning
 from firstword.models.kokoro.statistics import Fit
 from firstword.models.kokoro.weights import Weights
 
@@ -18,7 +18,7 @@ def load_runner(path: Path, device: Device, threads: int, *, plain: bool) -> Run
         torch.set_num_threads(threads)
     try:
         card = CudaCard() if device == "cuda" else Card()
-        tuning = Tuning() if plain or device == "cpu" else fast_tuning(card)
+        tuning = PLAIN if plain or device == "cpu" else fast_tuning(card)
         with path.open("rb") as file:
             weights = Weights(file)
             return Runner(lambda name, shape: weights(name).reshape(shape), Fit.load(), card, tuning)

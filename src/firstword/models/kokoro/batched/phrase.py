@@ -1,6 +1,6 @@
 """One phrase on its way through the passes, as the host sees it. Needs no torch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from firstword.models.kokoro.features import Floats
 from firstword.models.kokoro.utterance import FRAME_SAMPLES, RATE_HZ, KokoroUtterance, Plan
 
 if TYPE_CHECKING:
+    from firstword.models.kokoro.batched.runner import Runner
     from firstword.models.kokoro.batched.store import Place
 
 WINDOW_FRAMES = 64
@@ -50,12 +51,12 @@ class Phrase:
     """Made, and not yet taken."""
     error: FirstwordError | None = None
 
-    def plan(self, extend: Callable[[Sequence["Phrase"]], None]) -> Plan:
+    def plan(self, runner: "Runner") -> Plan:
         """Of a phrase that has been opened. A reader who outruns its windows waits for a batch of one."""
 
         def take(count: int) -> Samples:
             while len(self.samples) < count and self.place:
-                extend([self])
+                runner.extend([self])
             if self.error:
                 raise self.error
             taken, self.samples = self.samples[:count], self.samples[count:]
@@ -69,9 +70,9 @@ class Phrase:
 class BatchedUtterance(KokoroUtterance):
     """Its steps give only what has been made, and leave the making to whoever gathers the batches."""
 
-    def __init__(self, phrase: Phrase, extend: Callable[[Sequence[Phrase]], None]) -> None:
+    def __init__(self, phrase: Phrase, runner: "Runner") -> None:
         self.phrase = phrase
-        super().__init__(phrase.plan(extend))
+        super().__init__(phrase.plan(runner))
 
     @property
     def in_hand_s(self) -> float:

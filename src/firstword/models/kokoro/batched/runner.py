@@ -60,7 +60,7 @@ class Runner:
         calibration: Calibration | None = None,
     ) -> Plan:
         self.open([phrase := Phrase(ids, style, speed, predict, calibration)])
-        return phrase.plan(self.extend)
+        return phrase.plan(self)
 
     def open(self, phrases: Sequence[Phrase]) -> None:
         """Does the first stages and the first window. A phrase for which there is no memory gets an `error`."""

@@ -13,21 +13,29 @@ from firstword.models.kokoro.batched.snake import Snake, plain_snake
 
 log = logging.getLogger(__name__)
 
-_FEW_ROWS = (1, 2, 3, 4)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
-    """The defaults are plain: single precision, eager, and next to no padding."""
-
-    dtype: torch.dtype = torch.float32
-    snake: Snake = plain_snake
-    captures: bool = False
-    phonemes: Shapes = Shapes(_FEW_ROWS, (8,), 1024)
-    frames: Shapes = Shapes(_FEW_ROWS, (8,), 2048)
+    dtype: torch.dtype
+    snake: Snake
+    captures: bool
+    phonemes: Shapes
+    frames: Shapes
     """Lengths are in units of duration, which are two frames."""
-    windows: Shapes = Shapes(_FEW_ROWS, (WINDOW_FRAMES,), 4 * WINDOW_FRAMES)
-    wholes: Shapes = Shapes(_FEW_ROWS, (16,), 512)
+    windows: Shapes
+    wholes: Shapes
+
+
+PLAIN = Tuning(
+    dtype=torch.float32,
+    snake=plain_snake,
+    captures=False,
+    phonemes=Shapes((1, 2, 3, 4), (8,), 1024),
+    frames=Shapes((1, 2, 3, 4), (8,), 2048),
+    windows=Shapes((1, 2, 3, 4), (WINDOW_FRAMES,), 4 * WINDOW_FRAMES),
+    wholes=Shapes((1, 2, 3, 4), (16,), 512),
+)
+"""Single precision, eager, and next to no padding."""
 
 
 def fast_tuning(card: Card) -> Tuning:
