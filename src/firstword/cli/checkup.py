@@ -4,23 +4,30 @@ import platform
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from firstword.cli import parts
 from firstword.cli.machine import processor_name
 from firstword.cli.version import version
 from firstword.core.cores import usable_cores
 from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError
 from firstword.core.keys_file import load_keyring
+from firstword.core.licences import MODEL_LICENCES
 from firstword.core.settings import Settings
+from firstword.core.speech import VoiceInfo
 from firstword.engine.engine import Engine
 from firstword.hosting.tls import load_tls
-from firstword.models.catalogue import Catalogue
+from firstword.models import device
+from firstword.models.added.store import VoiceStore
+from firstword.models.files import SLOW_MODELS
 from firstword.models.kokoro import kernels
 from firstword.models.names import OPENAI_VOICES
 from firstword.text import phonemes
 
-_EXTRAS = ("ja", "zh")
+_LANGUAGE_EXTRAS = ("ja", "zh")
+_EXTRA_MODULES = {"agent": ("faster_whisper", "aiortc"), "cluster": ("ray",), "gpu": ("torch", "pynvml")}
 
 
 @dataclass(kw_only=True)
@@ -33,10 +40,13 @@ class Report:
     kernel: str | None = None
     kernels: list[str] = field(default_factory=kernels.available)
     models_dir: str
-    installed_voices: dict[str, int] = field(default_factory=lambda: {"kokoro": 0, "piper": 0})
+    installed_voices: dict[str, int] = field(default_factory=lambda: dict.fromkeys(MODEL_LICENCES, 0))
     default_voice: str | None = None
     """Set once it has been loaded and has spoken."""
-    extras: dict[str, bool] = field(default_factory=lambda: dict.fromkeys(_EXTRAS, True))
+    extras: dict[str, bool] = field(default_factory=lambda: dict.fromkeys(_LANGUAGE_EXTRAS, True))
+    cuda: list[device.Finding] = field(default_factory=device.report)
+    models: list[device.Finding] = field(default_factory=list)
+    agent: list[device.Finding] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     """What could be added."""
     faults: list[str] = field(default_factory=list)
@@ -48,12 +58,14 @@ def check_up(settings: Settings) -> Report:
     report = Report(models_dir=str(settings.models_dir or HF_HUB_CACHE))
     if reason := kernels.missing_reason():
         report.missing.append(f"The native extension, without which Kokoro is slow: {reason}")
-    for language in _EXTRAS:
+    for language in _LANGUAGE_EXTRAS:
         try:
             phonemes.check_language(language)
         except InvalidRequestError as error:
             report.extras[language] = False
             report.missing.append(str(error))
+    modules = _EXTRA_MODULES | {name: kind.modules for name, kind in SLOW_MODELS.items()}
+    report.extras |= {extra: all(map(find_spec, needed)) for extra, needed in modules.items()}
     with _noting_faults(report):
         load_keyring(settings)
     with _noting_faults(report):
@@ -61,10 +73,17 @@ def check_up(settings: Settings) -> Report:
     with _noting_faults(report):
         phonemes.warm("en-us")
     with _noting_faults(report):
-        _count_voices(settings, report)
-    with _noting_faults(report):
-        report.kernel = kernels.choose(settings.kernel)
-        _speak(settings, report)
+        report.kernel, _ = kernels.choose_with_device(settings.kernel, settings.device)
+    with _noting_faults(report), closing(Engine(settings)) as engine:
+        installed = _count_voices(engine, settings, report)
+        with _noting_faults(report):
+            _speak(engine, report)
+        report.models += parts.models(engine, installed, settings)
+    report.missing += [f"An added voice: {fault}" for fault in VoiceStore(settings).faults()]
+    report.agent += [*parts.agent_models(settings), parts.webrtc()]
+    if settings.agent:
+        unusable = (finding.detail for finding in report.agent if not finding.usable)
+        report.faults += dict.fromkeys(detail for detail in unusable if not detail.endswith(parts.NOT_INSTALLED))
     return report
 
 
@@ -78,20 +97,21 @@ def _noting_faults(report: Report) -> Iterator[None]:
             report.faults.append(str(error))
 
 
-def _count_voices(settings: Settings, report: Report) -> None:
-    for voice in Catalogue(settings).voices():
-        if voice.installed and voice.name not in OPENAI_VOICES and voice.name not in settings.aliases:
-            report.installed_voices[voice.model] += 1
+def _count_voices(engine: Engine, settings: Settings, report: Report) -> list[VoiceInfo]:
+    aliases = {*OPENAI_VOICES, *settings.aliases}
+    installed = [voice for voice in engine.voices() if voice.installed and voice.name not in aliases]
+    for voice in installed:
+        report.installed_voices[voice.model] += 1
     if not report.installed_voices["kokoro"]:
         report.missing.append("Kokoro or its voice files: run `firstword pull`, or name their folder with --voices-dir")
+    return installed
 
 
-def _speak(settings: Settings, report: Report) -> None:
+def _speak(engine: Engine, report: Report) -> None:
     """Only loading a model shows whether it is damaged."""
-    with closing(Engine(settings)) as engine:
-        try:
-            engine.warm()
-        except DownloadError:
-            report.missing.append("The default voice or a warm voice: run `firstword pull`, or let `serve` fetch it")
-        else:
-            report.default_voice = engine.default_voice
+    try:
+        engine.warm()
+    except DownloadError:
+        report.missing.append("The default voice or a warm voice: run `firstword pull`, or let `serve` fetch it")
+    else:
+        report.default_voice = engine.default_voice

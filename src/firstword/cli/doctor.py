@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from firstword.cli.flags import ENGINE_FLAGS, Json, takes_settings
+from firstword.cli.flags import AGENT_FLAGS, ENGINE_FLAGS, Json, takes_settings
 
 if TYPE_CHECKING:
     from firstword.core.settings import Settings
+    from firstword.models.device import Finding
+
+_LABELS = {label.lower(): label for label in ("Kokoro", "Piper", "XTTS", "Bark", "Recogniser", "LLM", "WebRTC")}
 
 
-@takes_settings(ENGINE_FLAGS)
+@takes_settings(ENGINE_FLAGS | AGENT_FLAGS)
 def doctor(settings: "Settings", as_json: Json = False) -> None:
-    """Check the processor, models and extras, without the network."""
+    """Check the processor, CUDA, models and extras, without the network."""
     from firstword.cli.checkup import check_up
 
     report = check_up(settings)
@@ -29,8 +32,15 @@ def doctor(settings: "Settings", as_json: Json = False) -> None:
             ("Voices", ", ".join(f"{count} {model}" for model, count in report.installed_voices.items())),
             ("Default voice", f"{report.default_voice}, which spoke" if report.default_voice else "none"),
             ("Extras", ", ".join(name for name, installed in report.extras.items() if installed) or "none"),
+            *(_row(f"CUDA {finding.subject}", finding) for finding in report.cuda),
+            *(_row(_LABELS[finding.subject], finding) for finding in (*report.models, *report.agent)),
             *(("Missing", line) for line in report.missing),
             *(("Fault", line) for line in report.faults),
         ]
-        print("\n".join(f"{label:14} {value}" for label, value in rows), flush=True)
+        width = max(len(label) for label, _ in rows) + 1
+        print("\n".join(f"{label:{width}} {value}" for label, value in rows), flush=True)
     raise typer.Exit(1 if report.faults else 0)
+
+
+def _row(label: str, finding: "Finding") -> tuple[str, str]:
+    return label, finding.detail if finding.usable else f"not usable: {finding.detail}"

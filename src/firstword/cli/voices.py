@@ -1,38 +1,116 @@
-"""`firstword voices`: what can be asked for."""
+"""`firstword voices`: what can be asked for, and adding to it."""
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from firstword.cli.flags import FILE_FLAGS, Json, flag, takes_settings
+import typer
+
+from firstword.cli.flags import ENGINE_FLAGS, FILE_FLAGS, Json, flag, takes_settings
+from firstword.core.errors import InvalidRequestError
 
 if TYPE_CHECKING:
     from firstword.core.settings import Settings
+
+_STYLE_SUFFIXES = (".bin", ".npy", ".safetensors", ".pt", ".pth")
+_ADDING_FLAGS = FILE_FLAGS | {name: ENGINE_FLAGS[name] for name in ("device", "threads", "model_memory_mb")}
+
+
+def voices_app() -> typer.Typer:
+    app = typer.Typer(rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(voices)
+    app.command()(add)
+    app.command()(remove)
+    return app
 
 
 @takes_settings(FILE_FLAGS)
 def voices(
     settings: "Settings",
+    context: typer.Context,
     language: Annotated[str | None, flag("--language", metavar="TAG", text="Only this language's voices.")] = None,
+    added: Annotated[bool, flag("--added", text="Only added voices, with their consent records.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List the voices and aliases."""
+    """List the voices and aliases, or add or remove a voice."""
+    if command := context.invoked_subcommand:
+        if given := [name for name in FILE_FLAGS if context.params[name] not in (None, (), [])]:
+            raise InvalidRequestError(f"Put --{given[0].replace('_', '-')} after `{command}`.")
+        return
     from firstword.models.catalogue import Catalogue
     from firstword.text.languages import canonical
 
     tag = canonical(language) if language else None
-    # A bare "en" means every kind of English, though it is read as "en-us" elsewhere.
-    family = f"{language}-".lower()
-    listed = [
-        voice
-        for voice in Catalogue(settings).voices()
-        if tag in (None, voice.language) or voice.language.startswith(family)
-    ]
+
+    def is_wanted(own: str) -> bool:
+        # A bare "en" means every kind of English, though it is read as "en-us" elsewhere.
+        return tag in (None, own) or own.startswith(f"{language}-".lower())
+
+    catalogue = Catalogue(settings)
+    if added:
+        stored = [voice for voice in catalogue.library.voices() if is_wanted(voice.language)]
+        records = [asdict(voice) for voice in stored]
+        rows = [("VOICE", "MODEL", "LANGUAGE", "STREAMS", "CONSENT")]
+        for own in stored:
+            consent = f"{own.consent.speaker}, {own.consent.date}: {own.consent.purpose}" if own.consent else "none"
+            rows.append((own.name, own.model, own.language, _yes_or_no(own.streams), consent))
+    else:
+        listed = [voice for voice in catalogue.voices() if is_wanted(voice.language)]
+        records = [asdict(voice) for voice in listed]
+        rows = [("VOICE", "MODEL", "LANGUAGE", "INSTALLED", "LICENCE")]
+        for voice in listed:
+            licence = voice.licence + (" (non-commercial: not accepted)" if voice.needs_acceptance else "")
+            rows.append((voice.name, voice.model, voice.language, _yes_or_no(voice.installed), licence))
     if as_json:
-        print(json.dumps([asdict(voice) for voice in listed], indent=2), flush=True)
+        print(json.dumps(records, indent=2, default=str), flush=True)
         return
-    rows = [("VOICE", "MODEL", "LANGUAGE", "INSTALLED")]
-    rows += [(voice.name, voice.model, voice.language, "yes" if voice.installed else "no") for voice in listed]
-    width = max(len(name) for name, *_ in rows)
-    for name, model, voice_language, installed in rows:
-        print(f"{name:{width}}  {model:6}  {voice_language:8}  {installed}", flush=True)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
+
+
+@takes_settings(_ADDING_FLAGS)
+def add(
+    settings: "Settings",
+    name: Annotated[str, typer.Argument(help="What requests will call it.")],
+    file: Annotated[Path, typer.Argument(help="A recording to clone, or a Kokoro .bin, .npy, .safetensors or .pt.")],
+    language: Annotated[str | None, flag("--language", metavar="TAG", text="US English by default.")] = None,
+    # These have no variables: one that was left set would give consent for every later voice.
+    consent_speaker: Annotated[str | None, typer.Option(metavar="NAME", help="Who agreed to be cloned.")] = None,
+    consent_date: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="When they agreed.")] = None,
+    consent_purpose: Annotated[str | None, typer.Option(metavar="TEXT", help="What use they agreed to.")] = None,
+) -> None:
+    """Clone a voice with XTTS, or add a Kokoro style. A running server sees it at once."""
+    from contextlib import closing
+
+    from firstword.core.library import CONSENT_RULE, MAX_UPLOAD_BYTES, Consent, NewVoice
+    from firstword.models.catalogue import Catalogue
+
+    is_style, stated = file.suffix.lower() in _STYLE_SUFFIXES, (consent_speaker, consent_date, consent_purpose)
+    if (any(stated) or not is_style) and not all(stated):
+        flags = "--consent-speaker, --consent-date and --consent-purpose"
+        raise InvalidRequestError(f"Cloning a voice needs {CONSENT_RULE}. Give {flags}.")
+    consent = Consent.checked(*stated) if all(stated) else None
+    with file.open("rb") as opened:
+        data = opened.read(MAX_UPLOAD_BYTES + 1)
+    new = NewVoice(
+        name=name, source="style" if is_style else "recording", data=data, language=language, consent=consent
+    )
+    with closing(Catalogue(settings)) as catalogue:
+        voice = catalogue.library.add(new)
+    caveat = "" if voice.streams else " It could not be calibrated, so each phrase is rendered whole and starts later."
+    print(f"{voice.name} is added.{caveat}", flush=True)
+
+
+@takes_settings(FILE_FLAGS)
+def remove(settings: "Settings", name: Annotated[str, typer.Argument(help="An added voice.")]) -> None:
+    """Delete an added voice, with its consent record."""
+    from firstword.models.added.store import VoiceStore
+
+    VoiceStore(settings).delete(name)
+    print(f"{name} is removed.", flush=True)
+
+
+def _yes_or_no(value: bool) -> str:
+    return "yes" if value else "no"

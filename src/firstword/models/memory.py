@@ -1,5 +1,6 @@
 """Counts models' weights and their streams' caches against a budget, and unloads idle models."""
 
+import math
 import os
 import threading
 import time
@@ -145,8 +146,9 @@ class MemoryBudget:
         kept_bytes = sum(other.weights_bytes for other in sharing if other.pinned and other is not tenancy)
         if (needed_bytes := tenancy.weights_bytes + tenancy.cache_bytes) + kept_bytes > limit_bytes:
             raise ModelError(
-                f"{tenancy.name} needs {-(-needed_bytes // MB):,} MB, and the memory budget is {limit_bytes // MB:,} MB,"
-                f" of which the default and warm voices keep {kept_bytes // MB:,} MB. --model-memory-mb sets it"
+                f"{tenancy.name} needs {math.ceil(needed_bytes / MB):,} MB, and the memory budget is"
+                f" {limit_bytes // MB:,} MB, of which the default and warm voices keep {kept_bytes // MB:,} MB."
+                " --model-memory-mb sets it"
             )
         message = (
             f"The memory budget of {limit_bytes // MB:,} MB has no room for {tenancy.name} until other streams end."

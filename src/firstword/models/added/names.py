@@ -5,7 +5,7 @@ import regex
 from firstword.models.names import key
 
 MAX_NAME_CHARS = 48
-NAME_RULE = f"a name has 1 to {MAX_NAME_CHARS} letters, digits, spaces, hyphens or underscores, and starts with a letter or digit"
+NAME_RULE = f"a name is up to {MAX_NAME_CHARS} letters and digits, with spaces, hyphens or underscores after the first"
 
 _NAME = regex.compile(rf"[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}} _-]{{0,{MAX_NAME_CHARS - 1}}}")
 _MAX_STEM_BYTES = 200

@@ -17,7 +17,7 @@ from firstword.core.keys import UnauthorizedError
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechOptions
 from firstword.core.visit import Visit
-from firstword.protocols.access import session_of, visit_of
+from firstword.protocols.access import is_foreign, session_of, visit_of
 from firstword.protocols.body import parse_body
 from firstword.protocols.elevenlabs.context import Context
 from firstword.protocols.elevenlabs.errors import SocketError, socket_error
@@ -92,9 +92,7 @@ class Conversation:
 
     def _check_origin(self) -> None:
         """Browsers apply no CORS to sockets, so any page could otherwise use a server on its reader's machine."""
-        origin, allowed = self._socket.headers.get("origin", "").lower(), self._host.settings.cors_origins
-        is_own = origin.partition("://")[2] == self._socket.headers.get("host", "").lower()
-        if origin and not (is_own or origin in allowed or "*" in allowed):
+        if is_foreign(self._socket, self._host.settings.cors_origins):
             raise SocketError("origin_not_allowed", "This page's origin is not among the server's --cors-origins.")
 
     def _enter(self, key: str | None, authorization: str | None) -> None:

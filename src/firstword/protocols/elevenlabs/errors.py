@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError
 from firstword.core.keys import UnauthorizedError
-from firstword.protocols.errors import DrainingError, TooLargeError, TooSlowError, shortened
+from firstword.protocols.errors import DrainingError, TooLargeError, TooSlowError, UnavailableError, shortened
 
 PATHS = ("/v1/text-to-speech", "/v1/voices", "/v2/voices")
 """Errors under these take this shape."""
@@ -58,6 +58,8 @@ def _fault(error: BaseException) -> _Fault:
             return _Fault(error.name, 400, error.close_code)
         case DrainingError():
             return _Fault("service_restarting", 503, _RESTART)
+        case UnavailableError():
+            return _Fault("service_unavailable", 503, _TRY_LATER)
         case BusyError():
             names = {"key_streams": "too_many_concurrent_requests", "key_characters": "rate_limit_exceeded"}
             return _Fault(names.get(error.reason, "system_busy"), 429, _TRY_LATER)

@@ -107,4 +107,6 @@ def listing_routes(gate: Gate, settings: Settings) -> APIRouter:
 
 def _describe(voice: VoiceInfo) -> dict[str, object]:
     labels = {"language": voice.language.partition("-")[0], "locale": voice.language, "model": voice.model}
-    return {"voice_id": voice.name, "name": voice.name, "category": "premade", "labels": labels, "settings": _SETTINGS}
+    labels["licence"] = voice.licence
+    category = "cloned" if voice.added else "premade"
+    return {"voice_id": voice.name, "name": voice.name, "category": category, "labels": labels, "settings": _SETTINGS}

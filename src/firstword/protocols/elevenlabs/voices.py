@@ -1,10 +1,10 @@
 """From a request's voice id and fields to the speech service's options."""
 
 import re
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 from firstword.core.errors import InvalidRequestError
 from firstword.core.settings import Settings
@@ -14,6 +14,8 @@ from firstword.protocols.elevenlabs.fields import ReadingFields
 
 _STAND_IN = re.compile(r"[A-Za-z0-9]{20}|None|default")
 """One of the vendor's ids, such as a client has built in. Pipecat with no voice set sends `None`."""
+_REMEMBERED_S = 5.0
+"""After this, a voice may have been added under the id."""
 _FIRST_OF_MIX = re.compile(r"[^+(]*")
 
 
@@ -25,15 +27,17 @@ def is_stand_in(voice_id: str) -> bool:
 class Voices:
     def __init__(self, service: SpeechService, settings: Settings) -> None:
         self._service, self._default = service, settings.default_voice or "af_heart"
-        self._standing_in: deque[str | None] = deque(maxlen=64)
-        """Finding that no voice has an id means searching the folders, which a listener should wait for only once."""
+        self._standing_in: deque[tuple[str | None, float]] = deque(maxlen=64)
+        """Finding that no voice has an id means searching the folders, which a listener should seldom wait for."""
+        self._languages: dict[str, str] = {}
 
     def start(
         self, start: Callable[[SpeechOptions], SpeechStream], visit: Visit, asked: SpeechOptions, fields: ReadingFields
     ) -> tuple[SpeechStream, SpeechOptions]:
         """A stream, and the options that gave it. May read files or download, so keep it off the event loop."""
         chars = visit.chars
-        if asked.voice in self._standing_in:
+        now_s = time.monotonic()
+        if any(voice == asked.voice and now_s < until_s for voice, until_s in self._standing_in.copy()):
             asked = replace(asked, voice=None)
         try:
             options = self._completed(asked, fields)
@@ -44,7 +48,7 @@ class Voices:
         visit.chars = chars
         started = self.start(start, visit, replace(asked, voice=None), fields)
         # Only now is it known that the id was at fault, and not a voice tag in the text.
-        self._standing_in.append(asked.voice)
+        self._standing_in.append((asked.voice, now_s + _REMEMBERED_S))
         return started
 
     def _completed(self, asked: SpeechOptions, fields: ReadingFields) -> SpeechOptions:
@@ -56,8 +60,7 @@ class Voices:
 
     def _language_of(self, voice: str) -> str:
         first = _FIRST_OF_MIX.findall(voice.casefold())[0].strip()
+        if first not in self._languages and not is_stand_in(voice):
+            # It may have been added since the last listing.
+            self._languages = {first: ""} | {known.name.casefold(): known.language for known in self._service.voices()}
         return self._languages.get(first) or self._languages.get(first.rpartition(".")[0], "")
-
-    @cached_property
-    def _languages(self) -> dict[str, str]:
-        return {voice.name.casefold(): voice.language for voice in self._service.voices()}

@@ -1,0 +1,94 @@
+"""Adding, showing and deleting voices, in the shape of OpenAI's custom voices."""
+
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request
+from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.gate import Gate
+from firstword.core.keys import ANYONE, ForbiddenError
+from firstword.core.library import (
+    CONSENT_RULE,
+    MAX_UPLOAD_BYTES,
+    AddedVoice,
+    Consent,
+    NewVoice,
+    UnknownVoiceError,
+    VoiceLibrary,
+)
+from firstword.core.settings import Settings
+from firstword.protocols.access import enter
+from firstword.protocols.body import Body, Name, read_form
+from firstword.protocols.errors import NotFoundError
+
+_FORM_OVERHEAD_BYTES = 64 * 1024
+
+
+class VoiceForm(Body):
+    name: Name
+    consent: str = ""
+    """JSON. OpenAI has the id of a recording here, which says neither when nor what for."""
+    language: Name = ""
+    style: str = ""
+    """The name of the upload, if it is a style."""
+
+
+def library_routes(gate: Gate, library: VoiceLibrary, settings: Settings) -> APIRouter:
+    router = APIRouter(prefix="/v1/audio/voices")
+
+    def admit(request: Request) -> None:
+        guest = enter(gate, request)
+        guest.require_key()
+        # Not even the server's own origin will do: a page can have its name point at this machine.
+        if guest.key is ANYONE and "origin" in request.headers:
+            raise ForbiddenError("A web page may manage voices only with a key, and this server has none.")
+
+    @router.post("")
+    async def add(request: Request) -> dict[str, object]:
+        admit(request)
+        limit_bytes = MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES
+        async with read_form(request, VoiceForm, settings, limit_bytes, names=("audio_sample", "style")) as upload:
+            form, file = upload
+            voice = NewVoice(
+                name=form.name,
+                source="style" if form.style else "recording",
+                data=await file.read(),
+                language=form.language or None,
+                consent=_consent(form.consent) if form.consent else None,
+            )
+        return _describe(await run_in_threadpool(library.add, voice))
+
+    @router.get("/{name}")
+    def show(request: Request, name: str) -> dict[str, object]:
+        admit(request)
+        for voice in library.voices():
+            if voice.name.casefold() == name.casefold():
+                return _describe(voice)
+        raise NotFoundError(f"there is no added voice called {quoted(name)}", param="voice")
+
+    @router.delete("/{name}")
+    def delete(request: Request, name: str) -> dict[str, object]:
+        admit(request)
+        try:
+            library.delete(name)
+        except UnknownVoiceError as error:
+            raise NotFoundError(str(error), param="voice") from error
+        return {"id": name, "object": "audio.voice.deleted", "deleted": True}
+
+    return router
+
+
+def _consent(text: str) -> Consent:
+    try:
+        fields = TypeAdapter(dict[str, object]).validate_json(text)
+    except ValidationError as error:
+        example = '{"speaker": "...", "date": "YYYY-MM-DD", "purpose": "..."}'
+        raise InvalidRequestError(f"Bad consent: give {CONSENT_RULE}, as {example}.", param="consent") from error
+    return Consent.checked(fields.get("speaker"), fields.get("date"), fields.get("purpose"))
+
+
+def _describe(voice: AddedVoice) -> dict[str, object]:
+    kind = "audio_sample" if voice.model == "xtts" else "style"
+    return {"id": voice.name, "object": "audio.voice", "type": kind, **asdict(voice)}
