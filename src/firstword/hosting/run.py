@@ -14,7 +14,7 @@ import uvicorn
 
 from firstword.core.keys import Keyring
 from firstword.core.settings import Settings
-from firstword.hosting.app import create_app
+from firstword.hosting.app import Application, create_app
 from firstword.hosting.connection import Connection
 from firstword.hosting.metrics import Metrics
 from firstword.hosting.site import Site
@@ -42,8 +42,9 @@ class Server:
         metrics = Metrics(lambda: site.speech.load())
         for collector in site.collectors:
             metrics.registry.register(collector)
+        app = create_app(site, settings, keyring, metrics, self._warmed, draining)
         config = uvicorn.Config(
-            create_app(site, settings, keyring, metrics, self._warmed, draining),
+            app,
             http=partial(Connection, settings),  # type: ignore[arg-type]
             ws=partial(SocketConnection, settings),  # type: ignore[arg-type]
             ws_max_size=body_limit_bytes(settings),
@@ -60,7 +61,7 @@ class Server:
         config.load()
         config.ssl = tls
         wyoming = WyomingPort(site, settings, metrics, self._warmed, draining)
-        self._uvicorn = _DrainingServer(config, settings.drain_s, draining, wyoming)
+        self._uvicorn = _DrainingServer(config, settings.drain_s, draining, app, wyoming)
 
     @property
     def warming(self) -> bool:
@@ -93,11 +94,13 @@ class Server:
 class _DrainingServer(uvicorn.Server):
     """uvicorn's own way is to close the port at once, and afterwards to die of the signal."""
 
-    def __init__(self, config: uvicorn.Config, grace_s: float, draining: threading.Event, wyoming: WyomingPort) -> None:
+    def __init__(
+        self, config: uvicorn.Config, grace_s: float, draining: threading.Event, app: Application, wyoming: WyomingPort
+    ) -> None:
         super().__init__(config)
         self._grace_s, self._draining = grace_s, draining
         self._deadline_s: float | None = None
-        self._wyoming = wyoming
+        self._app, self._wyoming = app, wyoming
         self.wyoming_listener: socket.socket | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -124,7 +127,7 @@ class _DrainingServer(uvicorn.Server):
             return False
         kinds = Connection, SocketConnection
         connections = [each for each in self.server_state.connections if isinstance(each, kinds)]
-        busy = sum(connection.busy for connection in connections) + self._wyoming.busy
+        busy = sum(connection.busy for connection in connections) + self._app.open_calls + self._wyoming.busy
         if busy and time.monotonic() < self._deadline_s:
             return False
         if busy:

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from firstword.core.call import AgentService
 from firstword.core.gate import Gate
+from firstword.core.library import VoiceLibrary
 from firstword.core.speech import SpeechService
 from firstword.protocols.openai import Foresee
 
@@ -18,6 +19,7 @@ class Site:
     speech: SpeechService
     agent: AgentService
     foresee_unread: Foresee
+    library: VoiceLibrary | None = None
     routes: Callable[[Gate], Iterable[APIRouter]] = lambda gate: ()
     """Those that are this kind of process's alone."""
     usable: Callable[[], bool] = lambda: True

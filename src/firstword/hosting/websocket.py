@@ -1,15 +1,19 @@
 """A WebSocket connection that a stalled client cannot hold, and whose close code reaches the client."""
 
+import secrets
 import time
+from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
-from websockets.frames import CloseCode
+from websockets.frames import CloseCode, Frame
+from websockets.http11 import Request
 from websockets.protocol import State
 
 from firstword.core.settings import Settings
 from firstword.core.visit import Outcome, Visit
 from firstword.hosting.connection import StallWatch
+from firstword.protocols.realtime.limits import MAX_EVENT_BYTES
 
 _CLOSE_WAIT_S, _LINGER_S = 10.0, 2.0
 _MAX_BUFFERED_BYTES = 1 << 20
@@ -23,6 +27,7 @@ class SocketConnection(WebSocketsSansIOProtocol):
         super().__init__(**arguments)
         self._stall = StallWatch(settings, lambda: self._playing_until_s, lambda: self.cut("stalled"))
         self._failed = False
+        self._on_pong: Callable[[bytes], None] | None = None
 
     @property
     def busy(self) -> bool:
@@ -37,6 +42,17 @@ class SocketConnection(WebSocketsSansIOProtocol):
             self.transport.write(b"".join(self.conn.data_to_send()))
         self.close_sent = True
         self.transport.abort()
+
+    def handle_connect(self, event: Request) -> None:
+        super().handle_connect(event)
+        if hasattr(self, "scope"):
+            self.scope["state"]["ping"] = self._ping
+            if self.scope["path"] == "/v1/realtime":  # Its clients append whole recordings.
+                self.conn.max_message_size = MAX_EVENT_BYTES
+
+    def handle_pong(self, event: Frame) -> None:
+        if self._on_pong:
+            self._on_pong(bytes(event.data))
 
     async def send(self, message: Any) -> None:
         # A client that reads at playback speed comes to the close frame long after it was sent.
@@ -86,6 +102,20 @@ class SocketConnection(WebSocketsSansIOProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._stall.stop()
         super().connection_lost(exc)
+
+    def _ping(self, answered: Callable[[float], None]) -> None:
+        """`answered` gets the round trip in seconds, unless another ping is sent first. ASGI has no way to do this."""
+        payload, sent_s = secrets.token_bytes(8), time.monotonic()
+
+        def on_pong(data: bytes) -> None:
+            if data == payload:
+                self._on_pong = None
+                answered(time.monotonic() - sent_s)
+
+        if self.handshake_complete and self.conn.state is State.OPEN and not self.transport.is_closing():
+            self._on_pong = on_pong
+            self.conn.send_ping(payload)
+            self.transport.write(b"".join(self.conn.data_to_send()))
 
     @property
     def _visit(self) -> Visit | None:

@@ -23,13 +23,15 @@ class Stall(Enum):
 
 
 class Intake:
-    def __init__(self, language_of: Callable[[str | None], str], read: Read) -> None:
+    def __init__(self, language_of: Callable[[str | None], str], read: Read, from_char: int) -> None:
         self.inbox: deque[str | More] = deque()
         self.is_exhausted = False
         self.error: InvalidRequestError | None = None
         """What stopped the pieces early."""
         self._language_of = language_of
         self._read = read
+        self._from_char = from_char
+        self._is_skipping = from_char > 0
         self._scanner = Scanner()
         self._passages = Passages()
         self._source: list[str] = []
@@ -78,12 +80,17 @@ class Intake:
 
     def _worded(self, passage: Passage) -> Iterator[Piece]:
         tokens, texts = [], []
-        if passage.clause.text.strip():
+        self._is_skipping &= not passage.ends or passage.ends[-1] < self._from_char
+        if passage.clause.text.strip() and not self._is_skipping:
+            # The clause is read whole, since the words before `from_char` can decide how the others are read.
             tokens = list(tokens_of(passage, self._language_of(passage.style.voice), self._read))
+            tokens = [token for token in tokens if token.end > self._from_char or not self._from_char]
             texts = ["".join(self._source[t.start - self._source_start : t.end - self._source_start]) for t in tokens]
         if passage.ends:
             del self._source[: passage.ends[-1] - self._source_start]
             self._source_start = passage.ends[-1]
+        if self._is_skipping:
+            return iter([])
         piece = Piece(tokens, texts, passage.style, passage.clause.pause, passage.is_closed, passage.silence_s)
         if not piece.word_count:
             return iter([piece])

@@ -45,9 +45,12 @@ class Phrase:
 class Reader:
     """`push`, `flush` and `end` only queue, so they may be called while another thread is in `next`."""
 
-    def __init__(self, language_of: Callable[[str | None], str], normalize: bool | Normalization) -> None:
+    def __init__(
+        self, language_of: Callable[[str | None], str], normalize: bool | Normalization, from_char: int = 0
+    ) -> None:
+        """Only what ends after `from_char` is given out. The text before it counts as markup and as context."""
         switches = normalize if isinstance(normalize, Normalization) else None
-        self._intake = Intake(language_of, partial(normalized, switches=switches) if normalize else tokenize)
+        self._intake = Intake(language_of, partial(normalized, switches=switches) if normalize else tokenize, from_char)
         self._unworked = self._intake.pieces()
         self._pieces: deque[Piece] = deque()
         self._given_s = math.inf

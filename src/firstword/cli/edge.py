@@ -1,0 +1,59 @@
+"""`firstword edge`: a gateway in front of servers that may vanish."""
+
+import logging
+import signal
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from firstword.cli.flags import FILE_FLAGS, HOSTING_FLAGS, flag, takes_settings
+from firstword.core.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from firstword.core.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+@takes_settings(HOSTING_FLAGS | {"data_dir": FILE_FLAGS["data_dir"]})
+def edge(
+    settings: "Settings",
+    backend: Annotated[
+        list[str] | None, flag("--backend", metavar="URL", text="A `firstword serve`. Repeat it, or use commas.")
+    ] = None,
+    backend_key: Annotated[str | None, flag("--backend-key", metavar="KEY", text="The backends' API key.")] = None,
+    config: Annotated[
+        Path | None, flag("--config", metavar="FILE", text="A TOML file of backends, reloaded when it changes.")
+    ] = None,
+    outage_message: Annotated[
+        str | None, flag("--outage-message", metavar="TEXT", text="What a live call hears when no backend is left.")
+    ] = None,
+    http_outage: Annotated[
+        str | None,
+        flag(
+            "--http-outage", metavar="KIND", text="What a plain request gets then: error (503, the default) or message."
+        ),
+    ] = None,
+) -> None:
+    """Serve every API from other machines' models, and carry calls across their failures."""
+    from firstword.edge.config import from_file, from_flags
+    from firstword.edge.site import Edge
+    from firstword.hosting.ports import open_ports
+
+    urls = [url for text in backend or () for url in text.split(",") if url.strip()]
+    if bool(urls) == bool(config):
+        raise InvalidRequestError("Name the backends either with --backend URL or in a file, with --config FILE.")
+    given = {"key": backend_key, "outage_message": outage_message, "http_outage": http_outage}
+    flags = {name: value for name, value in given.items() if value is not None}
+    fixed = from_flags(urls or ["http://unused"], **flags)
+    gateway = Edge(settings, partial(from_file, config, **flags) if config else lambda: fixed)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: gateway.reload())
+    with open_ports(settings) as ports:
+        url = ports.url
+
+        def warm() -> None:
+            gateway.warm()
+            logger.info("Ready at %s. Backends up: %d.", url, len(gateway.fleet.usable))
+
+        ports.serve(gateway.site, warm)

@@ -1,0 +1,266 @@
+"""One backend as the edge knows it: its warm connections, whether it is alive, and how full it is."""
+
+import asyncio
+import itertools
+import logging
+import math
+import os
+import statistics
+import time
+from collections import Counter, deque
+from collections.abc import Coroutine
+from typing import Any, Literal, Protocol
+
+import aiohttp
+
+from firstword.core.load import Load
+from firstword.edge.config import BackendConfig, Config
+from firstword.link.messages import PATH, VERSION, Ask, LostError, Pong
+from firstword.link.wire import Channel, Receiver, Wire
+
+log = logging.getLogger(__name__)
+
+State = Literal["up", "draining", "down"]
+
+TICK_S = 0.1
+"""Silence is counted in ticks and not by the clock, so that a stall of the edge's own is held against no backend."""
+SPARE_WIRES, MAX_WIRES = 4, 32
+"""Until there are this many, each stream has a connection to itself, and a lost packet delays no other."""
+_QUIET_S = 0.35
+_LAST_CHANCE_S = 0.6
+"""More patience with a backend whose calls have nowhere else to go."""
+_RETRY_S, _HANDSHAKE_S = 0.5, 5.0
+_WIRE_LIFE_S = 300.0
+"""Behind a cluster's one address, only a new connection can reach a new replica."""
+_UNCOUNTED_S = 0.3
+"""Besides a round trip, how long a stream may take to show in its backend's load."""
+_GUESSED_COST = 0.05
+_IDLE_SHARE = 0.02
+_REFUSALS = {
+    401: "it refuses the backend key",
+    403: f"it does not offer version {VERSION} of the link to this key",
+    404: f"it does not offer version {VERSION} of the link",
+    503: "it is shutting down",
+}
+_NO_LOAD = Load(playing=0, waiting=0, batch=0, calls=0, real_time_factor=0.0, headroom=0.0)
+
+
+class Owner(Protocol):
+    config: Config
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]: ...
+
+    def has_other(self, backend: "Backend") -> bool: ...
+
+    async def prepare(self, backend: "Backend") -> None:
+        """For a backend that has come up, before it takes calls."""
+
+
+class Backend:
+    def __init__(self, config: BackendConfig, owner: Owner) -> None:
+        self.config, self._owner = config, owner
+        self.wires: list[Wire] = []
+        self.load = _NO_LOAD
+        self.listens: bool | None = None
+        self.retired = False
+        """It has left the configuration, and is kept only until its work is done."""
+        self.tried = asyncio.Event()
+        self.counts = Counter[str]()
+        self.shunned_until_s = 0.0
+        self._ready = False
+        self._problem, self._told = "it has not answered yet", ""
+        self._silent_s = 0.0
+        self._round_trips_s: deque[float] = deque(maxlen=15)
+        self._sent_at_s: deque[float] = deque(maxlen=1000)
+        self._work = 0.0, 0.0
+        """A reading of its `work_s`, and when that last showed it working."""
+        self._connecting, self._connect_at_s = 0, 0.0
+
+    @property
+    def usable(self) -> bool:
+        """A backend near its end date still is, for want of any other."""
+        return self._ready and not self.retired and self._left_s > 0 and any(map(_takes_work, self.wires))
+
+    @property
+    def state(self) -> State:
+        if self.usable and self._left_s > self.config.drain_s:
+            return "up"
+        return "draining" if self._ready else "down"
+
+    @property
+    def is_quiet(self) -> bool:
+        """It has missed some heartbeats, though not yet enough to be given up."""
+        return self._ready and self._silent_s >= _QUIET_S
+
+    @property
+    def idle_s(self) -> float:
+        """How long its models have been doing nothing."""
+        return time.monotonic() - self._work[1]
+
+    @property
+    def round_trip_s(self) -> float:
+        return statistics.median(self._round_trips_s or [0.0])
+
+    @property
+    def channels(self) -> int:
+        return sum(len(wire.channels) for wire in self.wires)
+
+    @property
+    def stream_cost(self) -> float:
+        return self.load.real_time_factor or _GUESSED_COST
+
+    @property
+    def headroom(self) -> float:
+        """Less what has just been sent to it, so it can be negative."""
+        since_s = time.monotonic() - self.round_trip_s - _UNCOUNTED_S
+        while self._sent_at_s and self._sent_at_s[0] < since_s:
+            self._sent_at_s.popleft()
+        return self.load.headroom - len(self._sent_at_s) * self.stream_cost
+
+    def is_leaving(self, channel: Channel) -> bool:
+        """Whether the channel's work should go elsewhere when it can."""
+        return self.state != "up" or not _takes_work(channel.wire)
+
+    def open(self, first: object, receiver: Receiver) -> Channel:
+        self._sent_at_s.append(time.monotonic())
+        self.counts["streams"] += 1
+        return self._wire().open(first, receiver)
+
+    async def ask(self, question: Ask, on_progress: Receiver | None = None) -> Any:
+        return await self._wire().ask(question, on_progress)
+
+    async def run(self, session: aiohttp.ClientSession) -> None:
+        try:
+            for tick in itertools.count():
+                if self.retired and not self.channels:
+                    return
+                self._check()
+                self._ping(tick)
+                self._replenish(session)
+                self._tell()
+                await asyncio.sleep(TICK_S)
+        finally:
+            self.retired = True
+            self._cut(self.wires, "it was removed")
+
+    @property
+    def _left_s(self) -> float:
+        until = self.config.available_until
+        return until.timestamp() - time.time() if until else math.inf
+
+    def _wire(self) -> Wire:
+        if not (wires := list(filter(_takes_work, self.wires))):
+            raise LostError("The connection to a backend was lost.")
+        # Of equals, the latest used has the widest congestion window.
+        return min(wires, key=lambda wire: ((wire.unanswered_s or 0) >= _QUIET_S, len(wire.channels), -wire.used_s))
+
+    def _check(self) -> None:
+        patience_s = self._owner.config.silence_s + (0 if self._owner.has_other(self) else _LAST_CHANCE_S) - TICK_S / 2
+        self._silent_s += TICK_S
+        if self._left_s <= 0:
+            self._cut(self.wires, "its available_until has passed")
+            self.tried.set()
+        elif self.wires and self._silent_s > patience_s:
+            self._cut(self.wires, f"it was silent for {self._silent_s:.1f} s")
+        for wire in list(self.wires):
+            wire.silent_s += TICK_S
+            if wire.unanswered_s is not None:
+                wire.unanswered_s += TICK_S
+                if wire.unanswered_s > patience_s + self.round_trip_s:
+                    self._cut([wire], "a connection went silent")
+            elif not wire.channels and len(self.wires) > 1 and time.monotonic() > wire.began_s + _WIRE_LIFE_S:
+                self._cut([wire], "")
+
+    def _ping(self, tick: int) -> None:
+        """Each tick asks on another connection, so that no run of lost packets on one can pass for a death."""
+        for index, wire in enumerate(self.wires):
+            if index == tick % len(self.wires) or (wire.channels and wire.silent_s >= _QUIET_S):
+                wire.ping()
+
+    def _replenish(self, session: aiohttp.ClientSession) -> None:
+        if self.retired or self._left_s <= 0 or time.monotonic() < self._connect_at_s:
+            return
+        spare = sum(not wire.channels for wire in self.wires)
+        wanted = min(SPARE_WIRES - spare, MAX_WIRES - len(self.wires)) if self.usable else int(not spare)
+        for _ in range(wanted - self._connecting):
+            self._connecting += 1
+            self._owner.spawn(self._connect(session))
+
+    async def _connect(self, session: aiohttp.ClientSession) -> None:
+        key = self.config.key or self._owner.config.key
+        headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        try:
+            async with asyncio.timeout(_HANDSHAKE_S):
+                socket = await session.ws_connect(self.config.url + PATH, headers=headers)
+        except (aiohttp.ClientError, OSError) as error:
+            is_refusal = isinstance(error, aiohttp.WSServerHandshakeError)
+            self._problem = _cause(error)
+            self._connect_at_s = time.monotonic() + _RETRY_S * (4 if is_refusal else 1)
+            self.tried.set()
+            return
+        finally:
+            self._connecting -= 1
+        wire = Wire(socket, self._heard)
+        if not self.wires:
+            self._silent_s = 0.0
+            self._owner.spawn(self._welcome(wire))
+        self.wires.append(wire)
+        wire.ping()
+        if self.retired:
+            self._cut([wire], "it was removed")
+        try:
+            await wire.run()
+        finally:
+            self._cut([wire], wire.fault or "")
+
+    async def _welcome(self, wire: Wire) -> None:
+        await wire.answered.wait()
+        if not wire.fault:
+            await self._owner.prepare(self)
+        self._ready |= not wire.fault
+        self._connect_at_s = time.monotonic() + (_RETRY_S if wire.fault else 0)
+        self.tried.set()
+
+    def _heard(self, pong: Pong | None) -> None:
+        self._silent_s = 0.0
+        if pong:
+            now_s, (work_s, worked_at_s) = time.monotonic(), self._work
+            self.load, self.listens = pong.load, pong.listens
+            if abs(pong.work_s - work_s) > _IDLE_SHARE * max(now_s - worked_at_s, TICK_S):
+                self._work = pong.work_s, now_s
+            if pong.sent_s is not None:
+                self._round_trips_s.append(now_s - pong.sent_s)
+
+    def _cut(self, wires: list[Wire], problem: str) -> None:
+        gone = [wire for wire in wires if wire in self.wires]
+        self.wires = [wire for wire in self.wires if wire not in gone]
+        if not self.wires and (gone or self._left_s <= 0):
+            self._ready, self._problem, self.load = False, problem, _NO_LOAD
+        for wire in gone:
+            wire.cut(problem)
+
+    def _tell(self) -> None:
+        """Log each change of state."""
+        state = self.state
+        if self.tried.is_set() and (news := f"down: {self._problem}" if state == "down" else state) != self._told:
+            self._told = news
+            log.log(logging.WARNING if state == "down" else logging.INFO, "Backend %s is %s.", self.config.label, news)
+
+
+def _takes_work(wire: Wire) -> bool:
+    return wire.pong is not None and not wire.pong.draining and wire.fault is None
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case aiohttp.WSServerHandshakeError():
+            return _REFUSALS.get(error.status, f"it answered with status {error.status}")
+        case TimeoutError():
+            return "it does not answer, or is still warming up"
+        case aiohttp.ClientConnectorCertificateError() | aiohttp.ClientSSLError():
+            return "its TLS certificate or handshake was not accepted"
+        case aiohttp.ClientConnectorDNSError():
+            return "its name is not known"
+        case OSError(errno=int(number)):
+            return os.strerror(number).lower()
+    return "it does not speak HTTP"

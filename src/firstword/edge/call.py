@@ -1,0 +1,283 @@
+"""A call that outlives the backends that hold it. The edge keeps its settings, history and turn under way."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+
+from firstword.core import call
+from firstword.core.call import Command, Event
+from firstword.core.conversation import CallOptions, Item, new_id
+from firstword.core.errors import FirstwordError, InvalidRequestError
+from firstword.core.history import History
+from firstword.core.recognition import HEARING_RATE_HZ
+from firstword.edge.fleet import Fleet, Search, no_backend
+from firstword.edge.inflow import Inflow
+from firstword.edge.leg import Leg
+from firstword.edge.notices import Notices
+from firstword.edge.replies import Replies
+from firstword.edge.stand_in import StandIn
+from firstword.edge.turns import Turns
+from firstword.link.messages import Dial, Done, Opened, Order
+from firstword.protocols.errors import UnavailableError
+
+_UNANSWERED_S = 10.0
+"""The audio that may be sent before the backend is asked whether it keeps up."""
+_LONG_TURN_S = 100.0
+"""Past this, a backend may refuse more of a turn that the client is to commit."""
+_MOST_UNREAD = 1024
+_RETRY_S = 0.5
+
+
+class RemoteCall:
+    """Implements core.call.Call."""
+
+    def __init__(self, fleet: Fleet, notices: Notices, options: CallOptions, items: Sequence[Item]) -> None:
+        self.history = History(items)
+        self._fleet, self._notices = fleet, notices
+        self._options = self._accepted_options = options
+        self._inflow, self._turns, self._replies = Inflow[Event](), Turns(), Replies()
+        self._stand_in: StandIn | None = None
+        """Set while no backend has the call."""
+        self._numbers = itertools.count()
+        self._answers: dict[int, asyncio.Future[Done | None]] = {}
+        self._unanswered_s = 0.0
+        self._admitted = False
+        self._leg: Leg | None = None
+        self._opening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._turns.detects = options.turns is not None
+
+    async def open(self, *, refusable: bool) -> None:
+        self._admitted = not refusable
+        self._task = self._fleet.spawn(self._run())
+        self._task.add_done_callback(self._close)
+        try:
+            await self._opening
+        except BaseException:
+            self.close()
+            raise
+
+    async def send(self, command: Command) -> None:
+        # A client that sends and never reads is made to wait. The reader itself may send the other two.
+        while len(self._inflow) >= _MOST_UNREAD and not isinstance(command, call.Cancel | call.Truncate):
+            await asyncio.sleep(_RETRY_S)
+        match command:
+            case call.Hear():
+                await self._hear(command)
+            case call.Insert() | call.Delete() | call.Truncate():
+                # The history is all that could refuse these, so they need not wait for a round trip.
+                self.history.apply(command)
+                self._post(command)
+            case call.Respond() | call.Resume():
+                await self._respond(command)
+            case call.Commit():
+                await self._commit()
+            case _:
+                await self._insist(command)
+                self._note(command)
+
+    def __aiter__(self) -> AsyncIterator[Event]:
+        return aiter(self._inflow)
+
+    def close(self) -> None:
+        self._inflow.discard()
+        self._task.cancel()
+
+    def _close(self, task: asyncio.Task[None]) -> None:
+        error = None if task.cancelled() else task.exception()
+        self._inflow.close(error)
+        if not self._opening.done():
+            self._opening.set_exception(error or no_backend())
+
+    async def _hear(self, command: call.Hear) -> None:
+        turns = self._turns
+        self._unanswered_s += len(command.samples) / HEARING_RATE_HZ
+        may_be_refused = not (self._leg and self._leg.backend.listens) or turns.held_s > _LONG_TURN_S
+        if may_be_refused or self._unanswered_s > _UNANSWERED_S:
+            self._unanswered_s = 0.0
+            await self._insist(command)
+        else:
+            self._post(command)
+        turns.hear(command.samples)
+        if self._stand_in:
+            turns.abandon()
+            if turns.detects:
+                self._stand_in.hear(command.samples, self._options.reply)
+
+    async def _respond(self, command: call.Respond | call.Resume) -> None:
+        if isinstance(command, call.Resume):
+            raise InvalidRequestError("An edge cannot be the backend of another.")
+        if self._stand_in:
+            self._stand_in.respond(command.reply_id, command.options, remembered=command.remembered)
+            return
+        self._replies.asked[command.reply_id] = command
+        try:
+            await self._order(command)  # If it is lost, it goes to the next backend with the other replies.
+        except FirstwordError:
+            self._replies.asked.pop(command.reply_id, None)
+            raise
+
+    async def _commit(self) -> None:
+        if self._stand_in:
+            raise no_backend()
+        self._turns.committing()
+        try:
+            await self._order(call.Commit())  # If it is lost, it goes to the next backend with its audio.
+        except FirstwordError:
+            self._turns.not_committing()
+            raise
+
+    def _note(self, command: Command) -> None:
+        if isinstance(command, call.Configure):
+            self._options = command.options
+            if not self._stand_in:
+                self._accepted_options = command.options
+                self._notices.want(command.options.reply.voice)
+            if command.options.turns and not self._turns.detects:
+                self._turns.clear()
+            self._turns.detects = command.options.turns is not None
+        elif isinstance(command, call.Clear):
+            self._turns.clear()
+
+    def _post(self, command: Command, number: int | None = None) -> None:
+        if self._inflow.channel:
+            self._inflow.channel.send(Order(command=self._turns.for_backend(command), number=number))
+
+    async def _insist(self, command: Command) -> None:
+        while not self._stand_in:
+            if await self._order(command):
+                return
+        self._post(command)  # A backend may be taking the call back.
+
+    async def _order(self, command: Command) -> bool:
+        """False if the backend was lost before it answered."""
+        if self._task.done():
+            raise no_backend()
+        number = next(self._numbers)
+        answer = self._answers[number] = asyncio.get_running_loop().create_future()
+        self._post(command, number)
+        if (done := await answer) and done.error:
+            raise done.error
+        return done is not None
+
+    async def _run(self) -> None:
+        if not self._admitted:
+            await self._fleet.make_way()
+        while True:
+            try:
+                await self._relay()
+            except FirstwordError as error:
+                can_wait = isinstance(error, UnavailableError) and self._notices.find(self._options.reply.voice)
+                if not (self._opening.done() or can_wait):
+                    raise
+                self._lose_all(error)
+            await asyncio.sleep(_RETRY_S)
+
+    async def _relay(self) -> None:
+        search = Search(self._fleet, listening=True)
+        while True:
+            backend = search.choose()
+            self._leg, self._search = Leg(backend, search, self._inflow), search
+            unfinished = self._turns.unfinished_ids
+            items = tuple(item for item in self.history if item.id not in unfinished)
+            try:
+                self._leg.begin(Dial(options=self._options, history=items, refusable=not self._admitted), self._receive)
+                self._catch_up()
+                await self._leg.run(lambda: self._replies.owe_speech, self._is_between_replies)
+            except FirstwordError as error:
+                search.failed(backend, error)
+            finally:
+                for event in self._replies.cut():
+                    self._emit(event)
+                answers, self._answers = self._answers, {}
+                for answer in answers.values():
+                    if not answer.done():
+                        answer.set_result(None)
+
+    def _catch_up(self) -> None:
+        """Tell a new backend what was under way, behind the Dial and so in the same round trip."""
+        replies = self._replies
+        if replies.is_owed and not (replies.open or replies.asked or self._turns.unfinished_ids):
+            reply_id = new_id("resp")
+            replies.asked[reply_id] = call.Respond(reply_id=reply_id, options=self._options.reply)
+        resumptions = list(replies.resumptions())
+        # The caller's audio may interrupt a reply that has begun, and may be what one that has not is to answer.
+        begun, unbegun = ([each for each in resumptions if bool(each.text) is has_text] for has_text in (True, False))
+        for command in (*begun, *self._turns.replay(), *unbegun, *replies.asked.values()):
+            self._post(command, self._watch(command) if isinstance(command, call.Resume | call.Respond) else None)
+
+    def _watch(self, command: call.Resume | call.Respond) -> int:
+        """Nobody waits for this command, so if it is refused the reply must be ended here."""
+
+        def check(answer: asyncio.Future[Done | None]) -> None:
+            if (done := answer.result()) and done.error:
+                self._replies.open.pop(command.reply_id, None)
+                self._replies.asked.pop(command.reply_id, None)
+                message = str(done.error)
+                self._emit(
+                    call.ReplyEnded(reply_id=command.reply_id, status="failed", reason="speech", message=message)
+                )
+
+        number = next(self._numbers)
+        self._answers[number] = asyncio.get_running_loop().create_future()
+        self._answers[number].add_done_callback(check)
+        return number
+
+    def _receive(self, message: object) -> None:
+        if isinstance(message, Opened):
+            self._admitted, self._accepted_options, self._stand_in = True, self._options, None
+            self._notices.want(self._options.reply.voice)
+            if not self._opening.done():
+                self._opening.set_result(None)
+        elif isinstance(message, Done):
+            answer = None if message.number is None else self._answers.pop(message.number, None)
+            if answer and not answer.done():
+                answer.set_result(message)
+        elif isinstance(message, Event):
+            if (event := self._turns.for_caller(message)) and (event := self._replies.follow(event)):
+                self._pass_on(event)
+            self._inflow.arrived(message.audio.length_s if isinstance(message, call.ReplyAudio) else 0.0)
+
+    def _pass_on(self, event: Event) -> None:
+        assert self._leg
+        match event:
+            case call.TurnTimed(budget=budget):
+                round_trip_s = self._leg.backend.round_trip_s
+                event = replace(event, budget=budget.across(round_trip_s, there="backend_link", back="backend_link"))
+            case call.Committed(item_id=item_id) if not self._turns.is_by_client(item_id):
+                turns, has_reply = self._options.turns, any(r.start.remembered for r in self._replies.open.values())
+                self._replies.is_owed = bool(turns and turns.responds and not (has_reply and turns.interrupts))
+            case call.ReplyEnded(reply_id=reply_id, status=status):
+                self._search.progressed()
+                if status == "cancelled":
+                    self._inflow.drop(lambda each: isinstance(each, call.ReplyAudio) and each.reply_id == reply_id)
+        self._emit(event)
+
+    def _emit(self, event: Event) -> None:
+        self.history.apply(event)
+        self._inflow.put(event, event.audio.length_s if isinstance(event, call.ReplyAudio) else 0.0)
+
+    def _is_between_replies(self) -> bool:
+        """And the last has been played, since only its own backend could tell how much of it a caller cuts off."""
+        replies = self._replies
+        is_still = not (replies.open or replies.asked or replies.is_owed or self._answers)
+        return is_still and not self._turns.is_speaking and time.monotonic() > self._inflow.dry_at_s
+
+    def _lose_all(self, error: FirstwordError) -> None:
+        if isinstance(error, InvalidRequestError) and self._options != self._accepted_options:
+            self._note(call.Configure(options=self._accepted_options))
+            self._emit(call.Trouble(code="invalid_value", message=f"The last change of settings is undone: {error}"))
+        stand_in = self._stand_in = self._stand_in or StandIn(self._notices, self._emit)
+        replies, self._replies = self._replies, Replies()
+        for reply in replies.open.values():
+            if reply.pieces and reply.start.remembered:
+                self.history.apply(call.Interrupted(item_id=reply.start.item_id, heard_s=reply.splice.length_s))
+            stand_in.take_over(reply)
+        for asked in replies.asked.values():
+            stand_in.respond(asked.reply_id, asked.options, remembered=asked.remembered)
+        self._turns.abandon()
+        if self._turns.heard_s and self._turns.detects:
+            stand_in.greet(self._options.reply)
+        if not self._opening.done():
+            self._opening.set_result(None)

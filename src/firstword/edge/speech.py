@@ -1,0 +1,90 @@
+"""The speech service of an edge."""
+
+import asyncio
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import replace
+
+from firstword.core.errors import FirstwordError
+from firstword.core.load import Load
+from firstword.core.speech import Reading, SpeechOptions, SpeechStream, VoiceInfo
+from firstword.edge.backend import Backend
+from firstword.edge.fleet import Fleet
+from firstword.edge.notices import Notices
+from firstword.edge.stream import Form, RemoteStream
+from firstword.link.messages import Ask
+
+_KNOWN_OPTIONS = 1024
+
+
+class RemoteSpeech:
+    """Implements core.speech.SpeechService."""
+
+    def __init__(self, fleet: Fleet, notices: Notices) -> None:
+        self._fleet, self._notices = fleet, notices
+        self._voices: dict[str, VoiceInfo] = {}
+        self._rates_hz: OrderedDict[SpeechOptions, int] = OrderedDict()
+        """For each call: the options that it has opened a stream with."""
+        self._latest = threading.local()
+
+    def open(self, options: SpeechOptions) -> SpeechStream:
+        """A call's further replies do not wait to be admitted, so their text follows with no round trip between."""
+        known = replace(options, refusable=False)
+        if self._fleet.home_of(options.session) and (rate_hz := self._rates_hz.get(known)):
+            return RemoteStream(self._fleet, self._notices, "open", "", options, rate_hz)
+        stream = self._start("open", "", options)
+        self._rates_hz[known] = stream.rate_hz
+        if len(self._rates_hz) > _KNOWN_OPTIONS:
+            self._rates_hz.popitem(last=False)
+        return stream
+
+    def speak(self, text: str, options: SpeechOptions) -> SpeechStream:
+        return self._start("whole", text, options)
+
+    def speak_phonemes(self, phonemes: str, options: SpeechOptions) -> SpeechStream:
+        return self._start("phonemes", phonemes, options)
+
+    def foresee_unread(self, text: str, options: SpeechOptions) -> list[str]:
+        """Of the text that this thread has just begun to speak. It came with the backend's first answer."""
+        return list(self._latest.unread)
+
+    def read(self, text: str, options: SpeechOptions) -> Reading:
+        reading: Reading = self._fleet.blocking(self._fleet.ask(Ask(method="read", arguments=(text, options))))
+        return reading
+
+    def voices(self) -> list[VoiceInfo]:
+        """Those of any backend. With none, the last that were known."""
+        return self._fleet.blocking(self._list_voices(self._fleet.usable))
+
+    def end_session(self, session: str) -> None:
+        with suppress(RuntimeError):  # The loop has closed, and the backends have seen the edge go.
+            self._fleet.started.result().call_soon_threadsafe(self._fleet.end_session, session)
+
+    def load(self) -> Load:
+        return self._fleet.load()
+
+    async def prepare(self, backend: Backend) -> None:
+        if not self._voices:
+            await self._list_voices([backend])
+
+    def _start(self, form: Form, text: str, options: SpeechOptions) -> SpeechStream:
+        stream = RemoteStream(self._fleet, self._notices, form, text, options)
+        self._latest.unread = stream.opening.result().unread
+        return stream
+
+    async def _list_voices(self, backends: list[Backend]) -> list[VoiceInfo]:
+        listings = await asyncio.gather(*map(_voices_of, backends))
+        voices: dict[str, VoiceInfo] = {}
+        for voice in (voice for listing in listings for voice in listing):
+            if voice.name not in voices or voice.installed:
+                voices[voice.name] = voice
+        self._voices = voices or self._voices
+        return list(self._voices.values())
+
+
+async def _voices_of(backend: Backend) -> tuple[VoiceInfo, ...]:
+    try:
+        return tuple(await backend.ask(Ask(method="voices")))
+    except FirstwordError:
+        return ()

@@ -1,0 +1,120 @@
+"""The backend's end of the link: a WebSocket that every server offers behind its ordinary keys."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from fastapi import APIRouter
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from firstword.core.gate import Gate
+from firstword.core.keys import ForbiddenError
+from firstword.hosting.site import Site
+from firstword.link.frames import Assembler, frames_of
+from firstword.link.messages import PATH, Ask, Dial, Failed, HangUp, LinkError, Ping, Pong, Speak
+from firstword.link.work import Offer, Work
+from firstword.protocols.access import bearer_of, enter, visit_of
+from firstword.protocols.errors import DrainingError
+
+_TICK_S = 0.25
+_SILENT_TICKS = 60
+"""An edge pings each connection every few seconds. The calls of one that has vanished must give up their shares."""
+_MOST_UNSENT = 10_000
+_POLICY, _RESTART = 1008, 1012
+
+
+def link_routes(gate: Gate, site: Site) -> APIRouter:
+    router, offer = APIRouter(), Offer(site)
+
+    @router.websocket(PATH)
+    async def link(socket: WebSocket) -> None:
+        enter(gate, socket).require_key()
+        if "origin" in socket.headers:
+            raise ForbiddenError("The link is for edges, not for web pages.")
+        await socket.accept()
+        await _Connection(socket, site, partial(Work, offer, partial(gate.enter, bearer_of(socket)))).serve()
+
+    return router
+
+
+class _Connection:
+    def __init__(self, socket: WebSocket, site: Site, make_work: Callable[[Callable[[object], None]], Work]) -> None:
+        self._socket, self._site, self._make_work = socket, site, make_work
+        self._channels: dict[int, tuple[Work, asyncio.Task[None]]] = {}
+        self._outbox: asyncio.Queue[Iterator[bytes]] = asyncio.Queue()
+        self._silent_ticks = 0
+
+    async def serve(self) -> None:
+        tasks = [asyncio.create_task(each()) for each in (self._read, self._write, self._watch)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in (*tasks, *(task for _, task in self._channels.values())):
+                task.cancel()
+        # Starlette and uvicorn refuse a socket that has closed with a RuntimeError.
+        with suppress(WebSocketDisconnect, RuntimeError):
+            try:
+                done.pop().result()
+                await self._socket.close(_RESTART)
+            except LinkError as error:
+                visit_of(self._socket).conclude("invalid", error)
+                await self._socket.close(_POLICY, str(error))
+
+    def _send(self, number: int, message: object) -> None:
+        self._outbox.put_nowait(frames_of(number, message))
+
+    def _pong(self, sent_s: float | None = None) -> None:
+        site = self._site
+        work_s = time.process_time() - time.thread_time()
+        draining, listens = site.draining.is_set(), site.agent.listens
+        self._send(0, Pong(sent_s=sent_s, load=site.speech.load(), draining=draining, listens=listens, work_s=work_s))
+
+    async def _read(self) -> None:
+        assembler, beat_s = Assembler(), 0.0
+        while (event := await self._socket.receive())["type"] == "websocket.receive":
+            self._silent_ticks = 0
+            number, message = assembler.add(event.get("bytes"))
+            if message is not None:
+                self._take(number, message)
+            elif time.monotonic() > beat_s + _TICK_S:
+                # The edge's pings are stuck behind this message.
+                beat_s = time.monotonic()
+                self._pong()
+            if self._outbox.qsize() > _MOST_UNSENT:
+                await self._outbox.join()
+        raise WebSocketDisconnect
+
+    def _take(self, number: int, message: object) -> None:
+        if isinstance(message, Ping):
+            self._pong(message.sent_s)
+        elif number in self._channels:
+            work, task = self._channels[number]
+            if isinstance(message, HangUp):
+                task.cancel()
+            else:
+                work.take(message)
+        elif isinstance(message, Speak | Dial | Ask):
+            if self._site.draining.is_set():
+                self._send(number, Failed(error=DrainingError()))
+                return
+            work = self._make_work(partial(self._send, number))
+            task = asyncio.create_task(work.run(message))
+            self._channels[number] = work, task
+            task.add_done_callback(lambda _: self._channels.pop(number))
+
+    async def _write(self) -> None:
+        while True:
+            for frame in await self._outbox.get():
+                await self._socket.send_bytes(frame)
+            self._outbox.task_done()
+
+    async def _watch(self) -> None:
+        while not self._site.draining.is_set() or self._channels:
+            await asyncio.sleep(_TICK_S)
+            self._silent_ticks += 1
+            if self._silent_ticks > _SILENT_TICKS:
+                raise LinkError("The edge has gone silent.")
+        self._pong()
+        await self._outbox.join()

@@ -1,0 +1,197 @@
+"""What a backend does for one channel: a stream, a call or the answer to a question."""
+
+import asyncio
+import logging
+from collections import defaultdict, deque
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+
+from firstword.core.call import Call, ReplyAudio, ReplyEnded, Resume
+from firstword.core.errors import FirstwordError
+from firstword.core.gate import Guest
+from firstword.core.library import VoiceLibrary
+from firstword.core.recognition import Transcript
+from firstword.core.speech import Audio, SpeechStream
+from firstword.core.visit import Visit
+from firstword.hosting.site import Site
+from firstword.link import messages
+from firstword.link.messages import Ask, Dial, LinkError, Speak
+
+log = logging.getLogger(__name__)
+
+_FIRST_SLICE_S = 0.25
+"""This much fits the ten packets that TCP sends before it waits to hear back."""
+_SLICE_S = 0.6
+
+
+class Offer:
+    """What all of a backend's connections share."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.deleted: deque[str] = deque(maxlen=1000)
+        """The digests of voices that an edge has deleted, so that another edge does not put them back."""
+
+    def answer(self, guest: Guest, question: Ask) -> object:
+        arguments: tuple[Any, ...] = question.arguments
+        match question.method:
+            case "read" | "voices" | "end_session":
+                return getattr(guest, question.method)(*arguments)
+            case "add" | "export" | "restore":
+                return getattr(self._library, question.method)(*arguments)
+            case "added":
+                return (self.site.library.voices() if self.site.library else ()), tuple(self.deleted)
+            case "delete":
+                name, digest = arguments
+                self._library.delete(name)
+                self.deleted.append(digest)
+                return None
+        raise LinkError("A backend was asked what it does not know.")
+
+    @property
+    def _library(self) -> VoiceLibrary:
+        if self.site.library is None:
+            raise LinkError("This backend keeps no added voices.")
+        return self.site.library
+
+
+class Work:
+    def __init__(self, offer: Offer, enter: Callable[[Visit], Guest], send: Callable[[object], None]) -> None:
+        self._offer, self._site, self._send = offer, offer.site, send
+        self._visit = Visit()
+        self._guest = enter(self._visit)
+        self._inbox: asyncio.Queue[object] = asyncio.Queue()
+        self._credit_s, self._credited = 0.0, asyncio.Event()
+        self._replied_s: defaultdict[str, float] = defaultdict(float)
+
+    def take(self, message: object) -> None:
+        if isinstance(message, messages.Credit):
+            self._credit_s += message.audio_s
+            self._credited.set()
+        else:
+            self._inbox.put_nowait(message)
+
+    async def run(self, request: Speak | Dial | Ask) -> None:
+        try:
+            match request:
+                case Speak():
+                    stream = await run_in_threadpool(self._start, request)
+                    await _until_either(self._speak(stream, request), self._feed(stream))
+                case Dial():
+                    call = await self._guest.call(
+                        self._site.agent, request.options, request.history, refusable=request.refusable
+                    )
+                    self._send(messages.Opened())
+                    await _until_either(self._tell(call), self._obey(call))
+                case Ask(method="transcribe"):
+                    self._send(messages.Answer(value=await self._transcribe(*request.arguments)))
+                case Ask():
+                    self._send(messages.Answer(value=await run_in_threadpool(self._offer.answer, self._guest, request)))
+        except FirstwordError as error:
+            self._send(messages.Failed(error=error))
+        except Exception:
+            log.exception("Work for an edge failed")
+            self._send(messages.Failed(error=LinkError("A backend failed. Its log has the cause.")))
+        finally:
+            self._visit.conclude("ok")
+            self._visit.close()
+
+    async def _transcribe(self, samples: Any, options: Any, is_streamed: object) -> Transcript:
+        return await self._site.agent.transcribe(samples, options, self._send if is_streamed else None)
+
+    def _start(self, request: Speak) -> SpeechStream:
+        if request.form == "open":
+            stream = self._guest.open(request.options)
+            for start, end in pairwise((0, *request.flushes)):
+                stream.push(request.text[start:end])
+                stream.flush()
+            stream.push(request.text[max(request.flushes, default=0) :])
+        else:
+            speak = self._guest.speak if request.form == "whole" else self._guest.speak_phonemes
+            stream = speak(request.text, request.options)
+        if self._visit.outcome:  # The edge hung up while the voice was loading.
+            stream.cancel()
+        return stream
+
+    async def _speak(self, stream: SpeechStream, request: Speak) -> None:
+        unread: list[str] = []
+        if request.form == "whole" and not request.text.isascii():
+            unread = await run_in_threadpool(self._site.foresee_unread, request.text, request.options)
+        self._send(messages.Opened(rate_hz=stream.rate_hz, unread=tuple(unread)))
+        sent_s = 0.0
+        async for audio in stream:
+            for piece in slices(audio, sent_s):
+                await self._spend(piece)
+                self._send(piece)
+            sent_s += audio.length_s
+        self._send(messages.Finished(report=stream.report))
+
+    async def _feed(self, stream: SpeechStream) -> None:
+        while True:
+            match await self._inbox.get():
+                case messages.Push(text=text):
+                    stream.push(text)
+                case messages.Flush():
+                    stream.flush()
+                case messages.End():
+                    stream.end()
+
+    async def _tell(self, call: Call) -> None:
+        async for event in call:
+            if isinstance(event, ReplyAudio):
+                for piece in slices(event.audio, self._replied_s[event.reply_id]):
+                    await self._spend(piece)
+                    self._send(replace(event, audio=piece))
+                self._replied_s[event.reply_id] += event.audio.length_s
+                continue
+            if isinstance(event, ReplyEnded):
+                self._replied_s.pop(event.reply_id, None)
+            self._send(event)
+        raise LinkError("A backend ended the call.")
+
+    async def _obey(self, call: Call) -> None:
+        while isinstance(order := await self._inbox.get(), messages.Order):
+            if isinstance(order.command, Resume):
+                self._replied_s[order.command.reply_id] = order.command.at_s
+            try:
+                await call.send(order.command)
+            except FirstwordError as error:
+                self._send(messages.Done(number=order.number, error=error))
+            else:
+                if order.number is not None:
+                    self._send(messages.Done(number=order.number))
+        raise LinkError("A call takes nothing but orders.")
+
+    async def _spend(self, audio: Audio) -> None:
+        while self._credit_s <= 0:
+            self._credited.clear()
+            await self._credited.wait()
+        self._credit_s -= audio.length_s
+
+
+def slices(audio: Audio, at_s: float) -> Iterator[Audio]:
+    """Short pieces, each with the words that begin in it. `at_s` is where the audio begins."""
+    start, words, unread = 0, deque(audio.words), audio.unread
+    while True:
+        end = start + round((_SLICE_S if at_s or start else _FIRST_SLICE_S) * audio.rate_hz)
+        if end >= len(audio.samples):
+            break
+        count = sum(word.start_s < at_s + end / audio.rate_hz for word in words)
+        begun = tuple(words.popleft() for _ in range(count))
+        yield replace(audio, samples=audio.samples[start:end], words=begun, unread=unread)
+        start, unread = end, ()
+    yield replace(audio, samples=audio.samples[start:], words=tuple(words), unread=unread) if start else audio
+
+
+async def _until_either(*works: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
