@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from firstword.core.cores import usable_cores
 from firstword.core.load import Load
 from firstword.core.settings import Settings
+from firstword.engine.batching.policy import Policy
+from firstword.engine.batching.workers import BatchWorkers
 from firstword.engine.scheduling.scheduler import Scheduler
 from firstword.engine.slow import SlowScheduler
 from firstword.engine.workers import Workers
@@ -20,9 +22,9 @@ class Lanes:
         self._lock = threading.Lock()
         self._stopped = False
         self.cpu = Workers(self._scheduler(Scheduler, settings.threads or usable_cores()))
-        self._workers = {"cpu": self.cpu}
+        self._workers: dict[str, Workers | BatchWorkers] = {"cpu": self.cpu}
 
-    def of(self, voice: LoadedVoice) -> Workers:
+    def of(self, voice: LoadedVoice) -> Workers | BatchWorkers:
         # One long step of Bark's must not hold up XTTS either.
         name = voice.model_name if voice.lane == "slow" else voice.lane
         with self._lock:
@@ -58,7 +60,11 @@ class Lanes:
         for workers in self._workers.values():
             workers.close()
 
-    def _start(self, voice: LoadedVoice) -> Workers:
+    def _start(self, voice: LoadedVoice) -> Workers | BatchWorkers:
+        if voice.lane == "gpu":
+            settings = self._settings
+            limit_s, idle_s, most = settings.first_sound_limit_s, settings.session_idle_s, settings.max_batch_streams
+            return BatchWorkers(Policy(first_sound_limit_s=limit_s, session_idle_s=idle_s, max_batch=most))
         return Workers(self._scheduler(SlowScheduler if voice.lane == "slow" else Scheduler, 1))
 
     def _scheduler(self, kind: type[Scheduler], cores: int) -> Scheduler:

@@ -27,6 +27,8 @@ _USUAL_OPENING_S = 4.0 + OPENING_OVERHEAD_S
 _SHORT_STEP_S, _LONG_STEP_S = 0.02, 0.05
 _MARGIN_STEPS = 2 * IN_FLIGHT
 """A stream waits for a place, and then shares the lane. Neither can be cut short."""
+_USABLE_AT_START = 0.95
+"""More than plans may use, so that a small error in the costs does not put off a start that was promised."""
 _MOST_CHORES = 8
 _REPLIES_AT_ONCE = 2
 
@@ -80,6 +82,12 @@ class Policy:
         opening, window = (self._sizes[work, workload].rate for work in (Work.OPENING, Work.WINDOW))
         return Costs(opening / _USUAL_OPENING_S, window / (WINDOW_S + WINDOW_OVERHEAD_S))
 
+    def learn(self, work: Work, workload: str, size: float, cost_s: float) -> None:
+        self._sizes[work, workload].add(size, cost_s, self._now_s)
+        self._step_s = max(sizes.rate * sizes.best for sizes in self._sizes.values())
+        if work is Work.WINDOW or not self._workload:
+            self._workload = workload
+
     def admit(self, claim: Claim, *, refusable: bool) -> None:
         """A stream that cannot be refused waits its turn."""
         if not claim.batch:
@@ -100,7 +108,9 @@ class Policy:
         self._withdraw(claim)
         self._enter(claim)
         if work:
-            due_s = self._now_s if claim.batch else max(claim.needed_at_s(self._now_s), claim.served_at_s)
+            # When the costs prove wrong, it is better that a listener starts late than that one is interrupted.
+            due_s = self._now_s if claim.batch else claim.needed_at_s(self._now_s) - self._margin_s() * claim.playing
+            due_s = max(due_s, claim.served_at_s)
             self._queues[_Kind(work, claim.outlook.workload, claim.batch)].put(claim, due_s)
 
     def remove(self, claim: Claim) -> None:
@@ -144,10 +154,7 @@ class Policy:
         for claim in batch.claims:
             claim.compute_s += batch.cost_s / len(batch.claims)
         if measured and batch.work is not Work.CHORE:
-            self._sizes[batch.work, batch.workload].add(batch.size, batch.cost_s, self._now_s)
-            self._step_s = max(sizes.rate * sizes.best for sizes in self._sizes.values())
-            if batch.work is Work.WINDOW or not self._workload:
-                self._workload = batch.workload
+            self.learn(batch.work, batch.workload, batch.size, batch.cost_s)
 
     def stepped(self, claim: Claim, progress: Progress) -> bool:
         """Whether the audio that it has made goes out now."""
@@ -199,18 +206,17 @@ class Policy:
             claim.call = call
         if not claim.outlook.is_empty:
             claim.owed_since_s = now_s
-            self._plan(claim)
+            self._plan(claim, USABLE)
 
     def _release(self, claim: Claim) -> bool:
         """A listener starts only when it can go on without a gap, and without costing another one."""
         if not (claim.playing or claim.batch or claim.outlook.is_empty or claim.held_s >= MAX_HELD_S):
             self._ledger.strike(claim)
             is_due = claim.start_at_s is None or claim.start_at_s <= self._now_s
-            # A start that was promised is not put off by a small error in the costs.
-            usable = 1.0 if claim.start_at_s is not None and self._ledger else USABLE
+            usable = _USABLE_AT_START if claim.start_at_s is not None and self._ledger else USABLE
             if not claim.held_s or self._ledger.least_delay_s(self._demands(claim, claim.held_s), self._now_s, usable):
                 if is_due:
-                    self._plan(claim)
+                    self._plan(claim, usable)
                 self._enter(claim)
                 return False
         if not claim.held_s:
@@ -220,8 +226,8 @@ class Policy:
         self._enter(claim)
         return True
 
-    def _plan(self, claim: Claim) -> None:
-        delay_s = self._ledger.least_delay_s(self._demands(claim, claim.held_s), self._now_s, USABLE)
+    def _plan(self, claim: Claim, usable: float) -> None:
+        delay_s = self._ledger.least_delay_s(self._demands(claim, claim.held_s), self._now_s, usable)
         claim.start_at_s = self._now_s + delay_s
         if delay_s:
             self._starts.put(claim, claim.start_at_s)
@@ -232,8 +238,10 @@ class Policy:
             self._ledger.enter(claim, self._demands(claim, claim.needed_at_s(self._now_s) - self._now_s), self._now_s)
 
     def _demands(self, claim: Claim, in_s: float) -> list[Demand]:
-        margin_s = min(len(self._ledger) + len(self._bulk), _MARGIN_STEPS) * self._step_s
-        return demands_of(claim.outlook, self.costs(claim.outlook.workload), in_s - margin_s, WINDOW_S)
+        return demands_of(claim.outlook, self.costs(claim.outlook.workload), in_s - self._margin_s(), WINDOW_S)
+
+    def _margin_s(self) -> float:
+        return min(len(self._ledger) + len(self._bulk), _MARGIN_STEPS) * self._step_s
 
     def _next_kind(self) -> _Kind | None:
         firsts = {kind: queue.first_s for kind, queue in self._queues.items() if queue}

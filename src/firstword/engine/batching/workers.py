@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 _REVIEW_S = 4.0
 """A stream that waits for its reader has its deadline put off this often."""
+_HOST_ALLOWANCE = 1.5
+"""What a graph is taken to cost, for the time that it takes alone, until such a batch has been served."""
 
 
 class BatchWorkers:
@@ -44,7 +46,7 @@ class BatchWorkers:
         self._news: queue.SimpleQueue[Claim] = queue.SimpleQueue()
         self._jobs: dict[Claim, Job] = {}
         self._reviews: TimeQueue[Claim] = TimeQueue()
-        self._stopping = False
+        self._stopping = self._primed = False
         self._aside = ThreadPoolExecutor(thread_name_prefix="firstword-aside")
         """For a phrase whose tag names a voice of another lane. It must not hold up the card."""
         self._threads = [
@@ -65,6 +67,8 @@ class BatchWorkers:
                 job.interrupt()
                 job.close(now_s)
                 return
+            if not self._primed:
+                self._prime(job.voice)
             self._policy.admit(job.claim, refusable=refusable)
             self._jobs[job.claim] = job
         self._tell(job.claim)
@@ -97,6 +101,14 @@ class BatchWorkers:
             thread.join()
         self._aside.shutdown()
         atexit.unregister(self.close)
+
+    def _prime(self, voice: LoadedVoice) -> None:
+        """Judged by its warm-up alone, a batch of one, a card would refuse most of its first crowd."""
+        if cast("KokoroVoice", voice.voice).predicted:
+            self._primed = True
+            for work, costs_s in zip((Work.OPENING, Work.WINDOW), _runner(voice).batch_costs_s(), strict=True):
+                for size, cost_s in costs_s.items():
+                    self._policy.learn(work, voice.model_name, size, _HOST_ALLOWANCE * cost_s)
 
     def _tell(self, claim: Claim) -> None:
         self._news.put(claim)

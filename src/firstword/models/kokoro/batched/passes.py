@@ -1,6 +1,7 @@
 """A pass of the model: the few shapes that its batches are padded to, and the graph that is replayed for each."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -63,12 +64,14 @@ class Pass:
     def __init__(self, name: str, function: Callable[..., Tensors], shapes: Shapes, card: Card) -> None:
         self.name, self.shapes = name, shapes
         self.graphs: dict[tuple[torch.Size, ...], tuple[Tensors, Callable[[], None], Tensors]] = {}
-        self._function, self._card = function, card
+        self.replay_s: dict[tuple[int, int], float] = {}
+        """What each captured shape took at warm-up."""
+        self.function, self._card = function, card
 
     def __call__(self, *given: Input) -> Tensors:
         inputs = self._placed(given)
         if (graph := self.graphs.get(_key(inputs))) is None:
-            return self._function(*inputs)
+            return self.function(*inputs)
         fixed_inputs, replay, fixed_outputs = graph
         for fixed, fresh in zip(fixed_inputs, inputs, strict=True):
             fixed.copy_(fresh)
@@ -79,7 +82,7 @@ class Pass:
     def capture(self, example: Example) -> None:
         for rows, length in self.shapes.all():
             try:
-                self._capture(self._placed(example(rows, length)), self._placed(example(rows, length)))
+                self._capture(rows, length, example)
             except RuntimeError as error:
                 if not is_out_of_memory(error) or (rows, length) == (1, self.shapes.lengths[0]):
                     raise
@@ -91,14 +94,20 @@ class Pass:
                     length,
                 )
 
-    def _capture(self, fixed: Tensors, other: Tensors) -> None:
+    def _capture(self, rows: int, length: int, example: Example) -> None:
+        fixed, other = self._placed(example(rows, length)), self._placed(example(rows, length))
         # Running first also makes cuDNN's plans, cuBLAS's workspace and Triton's kernels, which a capture cannot.
-        wanted, key = self._function(*other), _key(fixed)
-        graph = fixed, *self._card.capture(lambda: self._function(*fixed))
+        wanted, key = self.function(*other), _key(fixed)
+        graph = fixed, *self._card.capture(lambda: self.function(*fixed))
         self.graphs[key] = graph
         if not all(map(agree, self(*other), wanted)):
             del self.graphs[key]
-            log.warning("The graph for %s at %s differs from eager torch, and is not used.", self.name, tuple(key[0]))
+            log.warning(
+                "The graph for %s in %d rows of %d differs from eager torch: not used.", self.name, rows, length
+            )
+        began_s = time.perf_counter()
+        self._card.download(self(*other)[-1][:1])()
+        self.replay_s[rows, length] = time.perf_counter() - began_s
 
     def _placed(self, inputs: Sequence[Input]) -> Tensors:
         return tuple(self._card.upload(each) if isinstance(each, np.ndarray) else each for each in inputs)

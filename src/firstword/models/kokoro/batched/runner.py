@@ -27,6 +27,8 @@ from firstword.models.kokoro.utterance import FRAME_SAMPLES, Plan, rendered_fram
 from firstword.models.voice import Cores
 
 _STORE_SHARE, _MOST_STORE_BYTES = 1 / 6, 2 << 30
+_USUAL_IDS, _USUAL_UNITS = 75, 190
+"""Of four seconds of speech."""
 
 
 class Runner:
@@ -48,6 +50,16 @@ class Runner:
 
     def knows(self, table: Floats) -> bool:
         return fingerprint(table) in self._voices
+
+    def batch_costs_s(self) -> tuple[dict[int, float], dict[int, float]]:
+        """By the number of rows, what the graphs take to open usual phrases, and to make windows."""
+        passes = (self._phonemes, _USUAL_IDS), (self._frames, _USUAL_UNITS), (self._windows, WINDOW_FRAMES)
+        phonemes, frames, windows = (
+            {rows: cost_s for (rows, own), cost_s in each.replay_s.items() if own == each.shapes.length_for(length)}
+            for each, length in passes
+        )
+        shared = phonemes.keys() & frames.keys() & windows.keys()
+        return {rows: phonemes[rows] + frames[rows] + windows[rows] for rows in shared}, windows
 
     def plan(
         self,
