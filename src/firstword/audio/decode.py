@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
 from typing import cast
@@ -103,11 +103,11 @@ def _frames(container: InputContainer, max_s: float) -> Iterator[av.AudioFrame]:
     """Like a player, it passes over the odd bad packet, such as the last of a recording that was cut off."""
     seconds, good, bad = 0.0, 0, 0
     for packet in _packets(container):
-        frames = []
-        bad += 1
-        with suppress(av.InvalidDataError):
+        try:
             frames = packet.decode()
-            bad -= 1
+        except av.FFmpegError:
+            bad += 1
+            continue
         for frame in frames:
             if not 0 < frame.sample_rate <= MAX_RATE_HZ or frame.layout.nb_channels > MAX_CHANNELS:
                 raise InvalidRequestError(

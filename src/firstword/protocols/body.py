@@ -46,19 +46,22 @@ BodyT = TypeVar("BodyT", bound=Body)
 async def read_body(request: Request, shape: type[BodyT], settings: Settings) -> BodyT:
     """The body is JSON whatever its Content-Type, since `curl -d` labels it as a form."""
     data = bytearray()
-    async for piece in _pieces(request, body_limit_bytes(settings), settings.request_timeout_s):
+    async for piece in body_pieces(request, body_limit_bytes(settings), settings.request_timeout_s):
         data += piece
     return parse_body(data.removeprefix(BOM_UTF8), shape)
 
 
 @asynccontextmanager
 async def read_form(
-    request: Request, shape: type[BodyT], settings: Settings, limit_bytes: int
+    request: Request, shape: type[BodyT], settings: Settings, limit_bytes: int, names: tuple[str, ...] = ("file",)
 ) -> AsyncIterator[tuple[BodyT, UploadFile]]:
-    """The fields and the part named `file`, which waits on disk if it is large. `name[]` is a list called `name`."""
+    """The fields, and the one upload, which has one of `names` and waits on disk if it is large.
+
+    `name[]`, or `name` repeated, is a list. The upload's own field is its file name.
+    """
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidRequestError("The request should be multipart/form-data, as `curl -F file=@speech.wav` sends.")
-    pieces = _pieces(request, limit_bytes, settings.request_timeout_s, 1 / _SLOWEST_UPLOAD_BYTES_PER_S)
+    pieces = body_pieces(request, limit_bytes, settings.request_timeout_s, 1 / _SLOWEST_UPLOAD_BYTES_PER_S)
     parser = MultiPartParser(
         request.headers, pieces, max_files=1, max_fields=_MOST_FORM_FIELDS, max_part_size=_OTHER_FIELDS_BYTES
     )
@@ -67,15 +70,16 @@ async def read_form(
     except MultiPartException as error:
         raise InvalidRequestError(f"Bad form: {error.message}") from error
     try:
-        if not isinstance(file := form.get("file"), UploadFile):
-            raise InvalidRequestError("Bad file: the form has no upload of that name.", param="file")
+        name = next((name for name in names if isinstance(form.get(name), UploadFile)), names[0])
+        if not isinstance(file := form.get(name), UploadFile):
+            raise InvalidRequestError(f"Bad {name}: the form has no upload of that name.", param=name)
         # A blank field is one that was left out.
         fields = {
-            name.removesuffix("[]"): form.getlist(name) if name.endswith("[]") else value
-            for name, value in form.items()
-            if value
+            name.removesuffix("[]"): values if name.endswith("[]") or len(values) > 1 else values[0]
+            for name in form
+            if (values := list(filter(None, form.getlist(name))))
         }
-        yield parse_fields(fields, shape), file
+        yield parse_fields(fields | {name: file.filename or "upload"}, shape), file
     finally:
         await form.close()
 
@@ -113,7 +117,7 @@ def check_text(text: str, param: str, max_input_chars: int) -> None:
         raise InvalidRequestError(message, param=param)
 
 
-async def _pieces(
+async def body_pieces(
     request: Request, limit_bytes: int, timeout_s: float, more_s_per_byte: float = 0
 ) -> AsyncGenerator[bytes, None]:
     too_large = TooLargeError(f"The request body is larger than the limit of {limit_bytes:,} bytes.")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import Field, field_validator
 from starlette.concurrency import run_in_threadpool
 
 from firstword.audio.decode import decode_file
@@ -26,7 +26,7 @@ from firstword.core.recognition import (
 )
 from firstword.core.settings import Settings
 from firstword.core.speech import Samples
-from firstword.protocols.access import enter, visit_of
+from firstword.protocols.access import enter, refuse_foreign, visit_of
 from firstword.protocols.body import Body, Name, read_form
 from firstword.protocols.transcripts import TranscriptFormat, detected, transcript_reply
 
@@ -45,8 +45,14 @@ class TranscriptionForm(Body):
     prompt: str = ""
     keywords: list[Name] = Field(default_factory=list)
     response_format: TranscriptFormat = "json"
-    timestamp_granularities: list[Literal["word", "segment"]] | Literal["word", "segment"] = "segment"
+    timestamp_granularities: list[Literal["word", "segment"]] = Field(default_factory=list)
     stream: bool = False
+
+    @field_validator("languages", "keywords", "timestamp_granularities", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        """People leave the brackets off the name."""
+        return [value] if isinstance(value, str) else value
 
     def options(self) -> RecognitionOptions:
         first = language_code(self.language or next(iter(self.languages), None))
@@ -65,6 +71,7 @@ def transcription_routes(gate: Gate, transcriber: Transcriber, settings: Setting
     @router.post("/v1/audio/transcriptions")
     async def transcribe(request: Request) -> Response:
         guest = enter(gate, request)
+        refuse_foreign(guest, request, settings)
         if not transcriber.listens:
             raise not_an_agent()
         with ExitStack() as held:

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-# Whisper writes what is not speech as [cough], (sighs), *laughs* or a run of notes.
-ASIDE = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|【[^【】]*】|♪[^♪]*♪")
+# Whisper writes what is not speech as [cough], (sighs), *laughs* or a run of notes. (555) is an area code.
+ASIDE = re.compile(r"\[[^\[\]]*\]|\([^()\d]*\)|\*[^*\d]*\*|【[^【】]*】|♪[^♪]*♪")
 # A sound may be drawn out, so each is written with no letter twice in a row. Words with a meaning of their own, such
 # as "yeah", "okay" and the "uh-uh" that means no, are left out: to stop for one costs less than to talk over it.
 _SOUNDS = {
@@ -19,7 +19,7 @@ _SOUNDS = {
 _WORDS = frozenset(" ".join(_SOUNDS.values()).split())
 _UNSPACED = re.compile(r"(?:[嗯呃啊哦噢喔唔恩哼咳哈]|えー?っ?と|[あえうふへほ]ー?ん?|んー?)+")
 _REPEATS = re.compile(r"(.)\1+")
-_REFUSAL = re.compile(r"\b(?:uh-uh|mm-mm|uh-oh)\b")
+_REFUSAL = re.compile(r"\b(?:uh-uh|mm-mm|uh-oh|ううん)\b")
 
 
 def is_filler(text: str) -> bool:

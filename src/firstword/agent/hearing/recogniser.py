@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +16,7 @@ from firstword.agent.hearing.inventions import is_invented
 from firstword.agent.hearing.pieces import FAINT, pieces, spoken_spans
 from firstword.agent.hearing.segments import sentence_segments, whole_segment
 from firstword.agent.hearing.vad import FRAME_S, FRAME_SAMPLES, Vad
-from firstword.agent.hearing.whisper import WINDOW_S, Turn, Whisper
+from firstword.agent.hearing.whisper import WINDOW_S, Whisper
 from firstword.core.cores import usable_cores
 from firstword.core.errands import Errands, Unscheduled
 from firstword.core.errors import BusyError, InvalidRequestError, ModelError
@@ -131,8 +131,6 @@ class Recogniser:
                     replicas=self._replicas,
                     compute_type="int8" if where == "cpu" else "auto",
                 )
-                if where == "cuda":
-                    self._errands = Unscheduled()
             return self._whisper
 
     def _language(self, options: RecognitionOptions) -> str | None:
@@ -158,7 +156,9 @@ class Recogniser:
             block = frames[first : first + _VAD_BLOCK_FRAMES]
             # The VAD misses a quiet recording that Whisper can read.
             gain = np.clip(_LEAST_PEAK / (np.abs(block).max() + 1e-9), 1, _MOST_GAIN)
-            blocks.append(listener(block * gain))
+            # A turn's few milliseconds are not worth a wait.
+            with nullcontext() if hearing.live else self._errands.errand("vad", len(block), cores=1, urgent=False):
+                blocks.append(listener(block * gain))
             yield []
         speech = np.concatenate(blocks)
         for span in [range(len(speech))] if hearing.live else spoken_spans(speech):
@@ -170,7 +170,7 @@ class Recogniser:
     def _hear(self, whisper: Whisper, hearing: _Hearing, piece: range, speech: Samples) -> list[Segment]:
         if (voice_probability := float(speech.max(initial=0))) < FAINT:
             return []
-        turn: Turn = partial(self._turn, hearing)
+        turn = partial(self._turn, hearing)
         decoding = whisper.decode(
             hearing.samples[piece.start * FRAME_SAMPLES : piece.stop * FRAME_SAMPLES],
             turn,
@@ -190,5 +190,6 @@ class Recogniser:
     def _turn(self, hearing: _Hearing, kind: str, size: float) -> Iterator[None]:
         if hearing.cancelled.is_set():
             raise CancelledError
-        with self._errands.errand(f"whisper {kind}", size, cores=self._threads, urgent=hearing.live):
+        errands = self._errands if self._model().device == "cpu" else Unscheduled()
+        with errands.errand(f"whisper {kind}", size, cores=self._threads, urgent=hearing.live):
             yield

@@ -8,13 +8,15 @@ from itertools import accumulate
 import numpy as np
 
 from firstword.agent.hearing.fillers import ASIDE
+from firstword.agent.hearing.inventions import find_loop
 from firstword.agent.hearing.pieces import FAINT
 from firstword.agent.hearing.vad import FRAME_S
 from firstword.agent.hearing.whisper import Decoding
 from firstword.core.recognition import HeardWord, Segment
 from firstword.core.speech import Samples
 
-_LOOP = re.compile(r"(.{2,200}?)\1{3,}.{0,200}$", re.DOTALL)
+_LONE_ASIDE = re.compile(rf"(?:(?:^|(?<=[.!?。！？]))\s*|(?=\[))(?:{ASIDE.pattern})")
+"""Inside a sentence, round brackets may hold what was said."""
 _SENTENCE_END = re.compile(r"[.!?。！？।؟]\W*$")
 
 _UNSPACED = frozenset({"zh", "yue", "ja", "th", "lo", "my", "km", "bo"})
@@ -23,7 +25,7 @@ _Aligned = list[tuple[HeardWord, list[int]]]
 
 
 def whole_segment(decoding: Decoding, start_s: float, end_s: float) -> Segment:
-    text = " ".join(ASIDE.sub("", decoding.text[: _good_chars(decoding)]).split())
+    text = " ".join(_LONE_ASIDE.sub("", decoding.text[: _good_chars(decoding)]).split())
     return _segment(decoding, _spaced(text, decoding), start_s, end_s, decoding.tokens)
 
 
@@ -31,7 +33,7 @@ def sentence_segments(decoding: Decoding, aligned: _Aligned, speech: Samples, of
     """`speech` has the piece's frames, and `offset_s` is where it starts."""
     sentences: list[_Aligned] = [[]]
     for word, tokens in _spoken(decoding, aligned):
-        if sentences[-1] and _SENTENCE_END.search(sentences[-1][-1][0].text) and not word.text[:1].isdigit():
+        if sentences[-1] and _SENTENCE_END.search(sentences[-1][-1][0].text):
             sentences.append([])
         sentences[-1].append((_tightened(word, speech, offset_s), tokens))
     segments = []
@@ -60,19 +62,22 @@ def _spaced(text: str, decoding: Decoding) -> str:
 
 def _good_chars(decoding: Decoding) -> int:
     """A loop usually starts after real words, and its first time round is real too."""
-    loop = _LOOP.search(decoding.text) if decoding.loops else None
+    loop = find_loop(decoding)
     return loop.end(1) if loop else len(decoding.text)
 
 
 def _spoken(decoding: Decoding, aligned: _Aligned) -> _Aligned:
     """Without asides or a loop, and with punctuation joined to its word. A mark's own time is the pause after it."""
-    asides, good_chars = [aside.span() for aside in ASIDE.finditer(decoding.text)], _good_chars(decoding)
+    asides = [range(aside.start() + 1, aside.end() + 1) for aside in _LONE_ASIDE.finditer(decoding.text)]
+    good_chars = _good_chars(decoding)
     kept: _Aligned = []
     for (word, tokens), end in zip(aligned, accumulate(len(word.text) for word, _ in aligned), strict=True):
-        if end - len(word.text) >= good_chars or any(first < end <= last for first, last in asides):
+        if end - len(word.text) >= good_chars or any(end in aside for aside in asides):
             continue
-        if kept and _is_marks(word.text) and not word.text.startswith(" "):
-            kept[-1] = replace(kept[-1][0], text=kept[-1][0].text + word.text), kept[-1][1] + tokens
+        if kept and not word.text.startswith(" ") and (_is_marks(word.text) or decoding.language not in _UNSPACED):
+            last, last_tokens = kept[-1]
+            end_s = last.end_s if _is_marks(word.text) else word.end_s
+            kept[-1] = replace(last, text=last.text + word.text, end_s=end_s), last_tokens + tokens
         elif kept and _is_marks(kept[-1][0].text):
             kept[-1] = replace(word, text=kept[-1][0].text + word.text), kept[-1][1] + tokens
         else:

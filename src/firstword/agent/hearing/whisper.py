@@ -59,6 +59,7 @@ class Whisper:
             )
         except (RuntimeError, ValueError, IndexError) as error:
             raise ModelError(f"cannot load the Whisper model in {folder}: {error}") from error
+        self.device = device
         self._vocabulary = read_tokenizer(folder / TOKENIZER)
         self._features = Features(self._model.n_mels)
         known = [code for code in LANGUAGE_NAMES if self._vocabulary.token_to_id(f"<|{code}|>")]

@@ -16,6 +16,8 @@ _PATIENCE_S = 0.3
 _MAKERS = {
     "kokoro": Attribution("Kokoro", "https://huggingface.co/hexgrad/Kokoro-82M"),
     "piper": Attribution("Piper", "https://huggingface.co/rhasspy/piper-voices"),
+    "xtts": Attribution("Coqui", "https://huggingface.co/coqui/XTTS-v2"),
+    "bark": Attribution("Suno", "https://huggingface.co/suno/bark-small"),
 }
 
 
@@ -82,7 +84,7 @@ class Voices:
         return self._known or []
 
     async def _list(self) -> None:
-        self._known = await run_in_threadpool(self._service.voices)
+        self._known = [voice for voice in await run_in_threadpool(self._service.voices) if not voice.needs_acceptance]
 
 
 def _without_region(tag: str) -> str:
