@@ -54,7 +54,7 @@ def test_a_public_address_without_a_key_is_warned_of(run, monkeypatch, caplog, h
         return bound
 
     # The port is never opened, so that the test exposes nothing.
-    monkeypatch.setattr("firstword.cli.serve.listen", bind_only)
+    monkeypatch.setattr("firstword.hosting.ports.listen", bind_only)
     monkeypatch.setattr("firstword.hosting.run.Server", lambda *_: SimpleNamespace(run=lambda *_: None, warming=False))
     assert run("serve", "--host", host, "--port", "0", *flags).status == 0
     assert ("anyone who can reach" in caplog.text) == warned

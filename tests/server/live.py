@@ -20,11 +20,11 @@ SPEECH = "/v1/audio/speech"
 
 
 @contextmanager
-def serving(service, warm=lambda: None, verify=False, agent=None, **settings):
+def serving(service, warm=lambda: None, verify=False, agent=None, library=None, **settings):
     """An HTTP client for the server, with the server, its thread and its Wyoming port as attributes."""
     settings = Settings(**settings)
     tls = load_tls(settings.tls_cert, settings.tls_key)
-    site = local_site(service, agent or Agent(service, settings), settings)
+    site = local_site(service, agent or Agent(service, settings), settings, library)
     server, listener = Server(site, settings, warm, load_keyring(settings), tls), listen("127.0.0.1", 0)
     url = url_of(listener, secure=bool(tls))
     wyoming = None if settings.wyoming_port is None else listen("127.0.0.1", settings.wyoming_port)

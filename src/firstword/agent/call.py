@@ -106,9 +106,11 @@ class LocalCall:
 
     async def _resume(self, command: call.Resume) -> None:
         options, source = await self._checked(command.options), sources.verbatim("")
-        if not command.written:
+        items = self.history if command.items is None else command.items
+        if not (command.written or command.text):
+            source = sources.answer(self._thinking().llm, items.__iter__, options, self._listening().closing)
+        elif not command.written:
             message = Message(id=command.item_id, role="assistant", text=command.text, written=False)
-            items = self.history if command.items is None else command.items
             source = sources.remainder(self._thinking().llm, items, message, "", options)
         self._replies.start(command, source)
         self.history.apply(command)

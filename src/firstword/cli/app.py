@@ -7,12 +7,13 @@ import typer
 from firstword.cli.bench import bench
 from firstword.cli.cluster import cluster
 from firstword.cli.doctor import doctor
+from firstword.cli.edge import edge
 from firstword.cli.pull import pull
 from firstword.cli.say import say
 from firstword.cli.serve import serve
 from firstword.cli.token import token
 from firstword.cli.version import version
-from firstword.cli.voices import voices
+from firstword.cli.voices import voices_app
 
 _VARIABLES = "Each flag is also a variable: --models-dir is FIRSTWORD_MODELS_DIR."
 
@@ -25,8 +26,9 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    for command in (serve, say, voices, pull, doctor, token, bench, cluster):
+    for command in (serve, say, pull, doctor, token, bench, edge, cluster):
         app.command(epilog=_VARIABLES)(command)
+    app.add_typer(voices_app(), name="voices", epilog=_VARIABLES)
     return app
 
 

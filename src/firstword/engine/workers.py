@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Hashable, Iterator
 
-from firstword.core.errors import FirstwordError
 from firstword.core.load import Load
 from firstword.engine.job import Job
 from firstword.engine.scheduling.claim import Claim, Progress
@@ -43,9 +42,10 @@ class Workers:
         atexit.register(self.close)
 
     def add(self, job: Job, *, refusable: bool) -> None:
-        with self._scheduling():
+        with self._scheduling() as now_s:
             if self._stopping:
-                job.outbox.close(_closed())
+                job.interrupt()
+                job.close(now_s)
                 return
             self._scheduler.admit(job.claim, refusable=refusable)
             self._jobs[job.claim] = job
@@ -115,7 +115,7 @@ class Workers:
             if claim.running:
                 continue
             if self._stopping:
-                job.fail(_closed())
+                job.interrupt()
             if job.done:
                 job.close(now_s)
                 self._scheduler.remove(claim)
@@ -159,7 +159,7 @@ class Workers:
                     return wait_s
                 if len(self._jobs) + len(self._errands) > 1:
                     self.wake()  # Another thread may have a step to take, and must keep the time meanwhile.
-            progress = _step(job, window_s)
+            progress = job.step(window_s)
 
     def _wake_if_working(self) -> None:
         """So that a worker keeps the time for the streams that an errand waits for, or holds up."""
@@ -183,17 +183,3 @@ class Workers:
                 factor,
                 claim.outlook.workload,
             )
-
-
-def _step(job: Job, window_s: float) -> Progress:
-    try:
-        return job.step(window_s)
-    except Exception as error:
-        if not isinstance(error, FirstwordError):
-            log.exception("A speech stream failed")
-        job.fail(error)
-        return Progress(outlook=Outlook())
-
-
-def _closed() -> FirstwordError:
-    return FirstwordError("the engine was closed before the stream finished")
