@@ -34,20 +34,23 @@ from firstword.protocols.elevenlabs.routes import elevenlabs_routes
 from firstword.protocols.elevenlabs.voices import Voices
 from firstword.protocols.errors import DrainingError, handle_errors
 from firstword.protocols.kokoro_fastapi import kokoro_fastapi_routes
+from firstword.protocols.library import library_routes
 from firstword.protocols.openai import openai_routes
 from firstword.protocols.realtime.line import Exchange
 from firstword.protocols.realtime.routes import realtime_routes
+from firstword.protocols.realtime.webrtc.calls import Calls
 from firstword.protocols.sessions import session_routes
+from firstword.protocols.transcriptions import transcription_routes
 
 
 class Application:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, calls: Calls) -> None:
+        self._app, self._calls = app, calls
 
     @property
     def open_calls(self) -> int:
         """Those over WebRTC, which a server that counts its connections would miss."""
-        return 0
+        return len(self._calls)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
@@ -62,8 +65,6 @@ def create_app(
     draining: threading.Event,
 ) -> Application:
     """Requests wait until `warmed` completes, and are refused once `draining` is set. `/health` says 503 for both."""
-    app = FastAPI(title="Firstword", openapi_url=None, lifespan=_lifespan)
-    handle_errors(app, is_elevenlabs, http_error)
     service = site.speech
     gate = Gate(service, keyring, metrics.stream_ended)
 
@@ -84,6 +85,9 @@ def create_app(
         record_visit=record,
         record_turn=partial(record_turn, metrics, settings),
     )
+    calls = Calls(exchange)
+    app = FastAPI(title="Firstword", openapi_url=None, lifespan=partial(_lifespan, calls))
+    handle_errors(app, is_elevenlabs, http_error)
     app.include_router(page_routes(site.agent, settings))
     # The site's own come first, so that it can replace any of the others.
     for routes in (
@@ -91,7 +95,9 @@ def create_app(
         *elevenlabs_routes(host, site.foresee_unread),
         openai_routes(gate, settings, site.foresee_unread),
         kokoro_fastapi_routes(gate, settings, site.foresee_unread),
-        realtime_routes(exchange),
+        realtime_routes(exchange, calls),
+        transcription_routes(gate, site.agent, settings),
+        *([library_routes(gate, site.library, settings)] if site.library else []),
         session_routes(gate),
     ):
         app.include_router(routes, dependencies=[Depends(wait_until_open)])
@@ -112,7 +118,7 @@ def create_app(
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(metrics.registry), media_type=media_type)
 
-    return Application(Ledger(_with_cors(app, settings.cors_origins), metrics, log_text=settings.log_text))
+    return Application(Ledger(_with_cors(app, settings.cors_origins), metrics, log_text=settings.log_text), calls)
 
 
 def _with_cors(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
@@ -124,10 +130,11 @@ def _with_cors(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
 
 
 @asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(calls: Calls, _: FastAPI) -> AsyncIterator[None]:
     """The thread pool imports its parts on first use, and each codec builds its tables. No listener should wait."""
     await run_in_threadpool(_warm_encoders)
     yield
+    await calls.close()
 
 
 def _warm_encoders() -> None:

@@ -5,7 +5,6 @@ from base64 import b64decode, b64encode
 from contextlib import contextmanager
 from functools import cache
 
-import numpy as np
 import pydantic
 import pytest
 import soxr
@@ -14,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from firstword.audio.pcm import to_pcm16
-from firstword.core.speech import SpeechOptions
+from tests.agent import sounds
 
 RATE_HZ = 24_000
 WAIT_S = 40
@@ -132,6 +131,5 @@ def aloud(text, **fields):
 @cache
 def speech(engine, text, silence_s=1.0):
     """A caller's words as 24 kHz PCM, with a pause after them."""
-    pieces = list(engine.speak(text, SpeechOptions(voice="af_heart")))
-    samples = soxr.resample(np.concatenate([each.samples for each in pieces]), pieces[0].rate_hz, RATE_HZ)
+    samples = soxr.resample(sounds.speech(engine, text, "af_heart"), sounds.RATE_HZ, RATE_HZ)
     return bytes(RATE_HZ // 2) + to_pcm16(samples).tobytes() + bytes(2 * round(silence_s * RATE_HZ))

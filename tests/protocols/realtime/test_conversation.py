@@ -1,6 +1,7 @@
 """Turns, replies and history over the WebSocket, with real speech both ways."""
 
 import json
+import time
 from base64 import b64encode
 
 import numpy as np
@@ -204,7 +205,13 @@ def test_a_silent_caller_is_prompted(caller, chat):
     caller.update(audio={"input": {"turn_detection": {"idle_timeout_ms": 1000}}}, **TEXT)
     caller.write("Hello")
     caller.respond()
-    caller.say(bytes(2 * 3 * RATE_HZ))
-    timeout = caller.until("input_audio_buffer.timeout_triggered")
-    assert timeout["audio_end_ms"] - timeout["audio_start_ms"] >= 1000
-    assert caller.until("response.done")["response"]["status"] == "completed"
+    caller.say(bytes(2 * RATE_HZ))
+    while not caller.of("input_audio_buffer.timeout_triggered"):
+        caller.say(bytes(RATE_HZ // 2))
+        time.sleep(0.1)
+        caller.update()
+    (timeout,) = caller.of("input_audio_buffer.timeout_triggered")
+    assert timeout["audio_end_ms"] - timeout["audio_start_ms"] == pytest.approx(1000, abs=1)
+    while len(caller.of("response.done")) < 2:
+        caller.next()
+    assert len(chat.requests) == 2

@@ -5,9 +5,8 @@ from starlette.requests import HTTPConnection
 from firstword.core.call import Call
 from firstword.core.errors import InvalidRequestError
 from firstword.core.gate import Guest
-from firstword.core.keys import ANYONE, ForbiddenError
 from firstword.core.visit import Visit
-from firstword.protocols.access import bearer_of, is_foreign
+from firstword.protocols.access import bearer_of, refuse_foreign
 from firstword.protocols.realtime.config import Config, Fields
 from firstword.protocols.realtime.line import Exchange
 
@@ -18,9 +17,7 @@ _KEY_PROTOCOL = "openai-insecure-api-key."
 def admit(exchange: Exchange, request: HTTPConnection, visit: Visit) -> Guest:
     offered = (name for name in request.scope.get("subprotocols", ()) if name.startswith(_KEY_PROTOCOL))
     guest = exchange.gate.enter(bearer_of(request) or next(offered, "").removeprefix(_KEY_PROTOCOL), visit)
-    # A page that holds a key or a token was given it. Without keys, any page that its reader opens could call.
-    if guest.key is ANYONE and is_foreign(request, exchange.settings.cors_origins):
-        raise ForbiddenError("This page's origin is not among the server's --cors-origins.")
+    refuse_foreign(guest, request, exchange.settings)
     return guest
 
 

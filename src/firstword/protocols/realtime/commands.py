@@ -10,7 +10,7 @@ from firstword.core.call import Call, CommandError
 from firstword.core.conversation import Item, new_id
 from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.recognition import Transcriber
-from firstword.protocols.body import Body, parse_body
+from firstword.protocols.body import Body, parse_fields
 from firstword.protocols.realtime.config import Config, Fields
 from firstword.protocols.realtime.hearing import Ear, added, decode_recordings, transcribed
 from firstword.protocols.realtime.items import Id, SentItem, shown
@@ -51,42 +51,42 @@ class Commands:
         self.config, self.session_id = config, new_id("sess")
         self._call, self._ear, self._responses, self._transcriber = a_call, ear, responses, transcriber
 
-    async def run(self, fields: Fields, text: str) -> list[Fields]:
-        """Gives the events that answer it at once. `text` is the JSON of `fields`."""
+    async def run(self, fields: Fields) -> list[Fields]:
+        """Gives the events that answer it at once."""
         match fields.get("type"):
             case "input_audio_buffer.append":
-                await self._ear.append(parse_body(text, _Append).audio, self.config.audio.input.format)
+                await self._ear.append(parse_fields(fields, _Append).audio, self.config.audio.input.format)
             case "input_audio_buffer.commit":
                 await self._call.send(call.Commit())
             case "input_audio_buffer.clear":
                 await self._ear.clear()
                 return [{"type": "input_audio_buffer.cleared"}]
             case "session.update":
-                config = self.config.updated(parse_body(text, _Update).session)
+                config = self.config.updated(parse_fields(fields, _Update).session)
                 await self._call.send(call.Configure(options=config.call_options()))
                 self.config = config
                 return [{"type": "session.updated", "session": config.shown(self.session_id)}]
             case "conversation.item.create":
-                return await self._create(parse_body(text, _Create))
+                return await self._create(parse_fields(fields, _Create))
             case "conversation.item.retrieve":
-                item = self._item(parse_body(text, _OnItem).item_id, "retrieve")
+                item = self._item(parse_fields(fields, _OnItem).item_id, "retrieve")
                 return [{"type": "conversation.item.retrieved", "item": shown(item)}]
             case "conversation.item.delete":
-                item_id = parse_body(text, _OnItem).item_id
+                item_id = parse_fields(fields, _OnItem).item_id
                 await self._change(call.Delete(item_id=item_id), "delete")
                 return [{"type": "conversation.item.deleted", "item_id": item_id}]
             case "conversation.item.truncate":
-                asked = parse_body(text, _Truncate)
+                asked = parse_fields(fields, _Truncate)
                 cut = call.Truncate(item_id=asked.item_id, heard_s=asked.audio_end_ms / 1000)
                 await self._change(cut, "truncate")
                 return [truncated(cut)]
             case "response.create":
                 if self.config.type == "transcription":
                     raise CommandError("A transcription session gives no responses.", code="invalid_event")
-                request = parse_body(text, _Respond).response
+                request = parse_fields(fields, _Respond).response
                 await self._responses.create(request, self.config.updated(fields.get("response") or {}, "response"))
             case "response.cancel":
-                await self._responses.cancel(parse_body(text, _Cancel).response_id)
+                await self._responses.cancel(parse_fields(fields, _Cancel).response_id)
             case "output_audio_buffer.clear":
                 await self._responses.clear()
             case str(kind):

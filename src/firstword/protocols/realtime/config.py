@@ -1,6 +1,5 @@
 """A session's settings in OpenAI's shape, and the call's options that they stand for."""
 
-import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
@@ -10,7 +9,7 @@ from firstword.core.conversation import CallOptions, ReplyOptions, Tool, TurnDet
 from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.recognition import RecognitionOptions
 from firstword.core.speech import MAX_SPEED, MIN_SPEED
-from firstword.protocols.body import Body, Name, VoiceName, parse_body
+from firstword.protocols.body import Body, Name, VoiceName, parse_fields
 
 Fields = dict[str, Any]
 
@@ -153,7 +152,7 @@ class Config(Body):
             message = f"Bad {place}.{old}: that is the beta protocol's name for {place}.{_BETA_FIELDS[old]}."
             raise InvalidRequestError(message, param=f"{place}.{old}")
         merged = _merged(self.model_dump(), changes)
-        config: Config = getattr(parse_body(json.dumps({place: merged}), _Placed, "event"), place)
+        config: Config = getattr(parse_fields({place: merged}, _Placed), place)
         return config
 
     def call_options(self) -> CallOptions:

@@ -30,8 +30,7 @@ class Exchange:
 
 
 class Line(Protocol):
-    async def receive(self) -> str | bytes | None:
-        """The next message, or None once the client has gone."""
+    async def receive(self) -> str | bytes: ...
 
     async def send(self, event: Fields) -> None: ...
 
@@ -41,8 +40,8 @@ class Line(Protocol):
     async def finish(self, response: Response) -> None:
         """It has no more audio."""
 
-    async def hush(self, response: Response | None = None) -> list[Truncate]:
-        """Drop the audio that has not been played, or this response's alone, and tell where each message stopped."""
+    def hush(self, chosen: Callable[[Response], bool]) -> list[Truncate]:
+        """Drop these responses' audio that has not been played, and tell where each message stopped."""
 
     async def round_trip_s(self) -> float | None:
         """From the caller's mouth to the session and back to the ear, as far as this end can tell. Quick."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -68,24 +69,11 @@ class Responses:
         response = next((each for each in live if each.id == response_id or (not response_id and each.history)), None)
         if response is None:
             raise CommandError("Cancellation failed: no active response found.", code="response_cancel_not_active")
-        response.muted = True
-        with suppress(CommandError):  # Its last event is on the way.
-            await self._call.send(call.Cancel(reply_id=response.id))
-        await self.hush(response)
+        await self._stop(lambda each: each is response)
 
     async def clear(self) -> None:
         """Stop the speech, and whatever would make more of it."""
-        for response in [each for each in self._open.values() if each.spoken and not each.muted][::-1]:
-            with suppress(CommandError):  # It has ended meanwhile.
-                await self.cancel(response.id)
-        await self.hush()
-
-    async def hush(self, response: Response | None = None) -> None:
-        """Where the server does the playing, it also does the truncating."""
-        for cut in await self._line.hush(response):
-            if self._call.history.find(cut.item_id):
-                await self._call.send(cut)
-                await self._line.send(truncated(cut))
+        await self._stop(lambda each: each.spoken)
 
     async def relay(self, event: call.Event, config: Config) -> None:
         response: Response | None
@@ -117,7 +105,25 @@ class Responses:
             # One that has no item yet began after the caller did.
             if response.history and response.item_id and not response.muted:
                 response.muted, response.talked_over = True, True
-        await self.hush()
+        await self._truncate(self._line.hush(lambda each: each.history is not None))
+
+    async def _stop(self, chosen: Callable[[Response], bool]) -> None:
+        stopped = [each for each in self._open.values() if chosen(each) and not each.muted]
+        for response in stopped:
+            response.muted = True
+        cuts = self._line.hush(chosen)
+        # The newest first, or each would begin as the one before it was cancelled.
+        for response in reversed(stopped):
+            with suppress(CommandError):  # Its last event is on the way.
+                await self._call.send(call.Cancel(reply_id=response.id))
+        await self._truncate(cuts)
+
+    async def _truncate(self, cuts: list[call.Truncate]) -> None:
+        """Where the server does the playing, it also does the truncating."""
+        for cut in cuts:
+            with suppress(CommandError):  # It is out of band, or has been deleted.
+                await self._call.send(cut)
+                await self._line.send(truncated(cut))
 
     def _live(self, response_id: str) -> Response | None:
         response = self._open.get(response_id)

@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from fastapi import APIRouter, Request, WebSocket
+from fastapi import APIRouter, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from firstword.protocols.body import Body, read_body
 from firstword.protocols.realtime.config import Config, Fields
 from firstword.protocols.realtime.line import Exchange
 from firstword.protocols.realtime.socket import SocketLine
+from firstword.protocols.realtime.webrtc.calls import Calls
 
 
 class _Expiry(Body):
@@ -26,12 +27,22 @@ class _SecretRequest(Body):
     session: Fields = Field(default_factory=dict)
 
 
-def realtime_routes(exchange: Exchange) -> APIRouter:
+def realtime_routes(exchange: Exchange, calls: Calls) -> APIRouter:
     router = APIRouter(prefix="/v1/realtime")
 
     @router.websocket("")
     async def converse(socket: WebSocket) -> None:
         await SocketLine(socket, exchange).serve()
+
+    @router.post("/calls")
+    async def begin_call(request: Request) -> Response:
+        call_id, answer = await calls.begin(request)
+        return Response(answer, 201, {"location": f"{router.prefix}/calls/{call_id}"}, "application/sdp")
+
+    @router.post("/calls/{call_id}/hangup")
+    async def hang_up(call_id: str, request: Request) -> Response:
+        await calls.hang_up(request, call_id)
+        return Response()
 
     @router.post("/client_secrets")
     async def mint(request: Request) -> JSONResponse:

@@ -63,28 +63,28 @@ class Session:
             self._audio_error = None
 
     async def _read(self) -> None:
-        while (message := await self._line.receive()) is not None:
-            await self._take(message)
+        while True:
+            await self._take(message := await self._line.receive())
             await asyncio.sleep(self._unit_rate.take(1 + len(message) / limits.UNIT_BYTES))
 
     async def _take(self, message: str | bytes) -> None:
         event_id = None
         try:
-            fields, text = _parse(message)
+            fields = _parse(message)
             event_id = given[:512] if isinstance(given := fields.get("event_id"), str) else None
             if fields.get("type") == _APPEND:
-                await self.take_audio(self._commands.run(fields, text), event_id)
+                await self.take_audio(self._commands.run(fields), event_id)
                 return
-            self._check_size(fields, text)
-            await self._send(await self._commands.run(fields, text))
+            self._check_size(fields, message)
+            await self._send(await self._commands.run(fields))
         except FirstwordError as error:
             await self._tell(error, event_id)
         if self._command_rate.take():
             raise FloodError(f"A session may send {limits.COMMANDS_PER_S} events a second besides its audio.")
 
-    def _check_size(self, fields: Fields, text: str) -> None:
+    def _check_size(self, fields: Fields, message: str | bytes) -> None:
         most = body_limit_bytes(self._exchange.settings)
-        if len(text) > most and fields.get("type") != "conversation.item.create":
+        if len(message) > most and fields.get("type") != "conversation.item.create":
             raise TooLargeError(f"An event without audio may have at most {most:,} bytes.")
 
     async def _relay(self) -> None:
@@ -128,7 +128,7 @@ def _ms(seconds: float) -> float:
     return round(seconds * 1000, 1)
 
 
-def _parse(message: str | bytes) -> tuple[Fields, str]:
+def _parse(message: str | bytes) -> Fields:
     if isinstance(message, bytes):
         raise CommandError("Events are JSON in text messages, with their audio as base64.", code="invalid_event")
     try:
@@ -137,4 +137,4 @@ def _parse(message: str | bytes) -> tuple[Fields, str]:
         raise CommandError(f"The event is not valid JSON: {error}.", code="invalid_json") from None
     if not isinstance(fields, dict):
         raise CommandError("An event must be a JSON object.", code="invalid_event")
-    return fields, message
+    return fields

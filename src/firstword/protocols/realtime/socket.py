@@ -11,7 +11,6 @@ from functools import partial
 from starlette.types import Message
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from firstword.audio.encode import LiveEncoder
 from firstword.core.call import Truncate
 from firstword.core.speech import Audio
 from firstword.protocols.access import visit_of
@@ -22,6 +21,7 @@ from firstword.protocols.realtime.errors import close_code, describe
 from firstword.protocols.realtime.line import Exchange, serialised
 from firstword.protocols.realtime.response import Response
 from firstword.protocols.realtime.session import Session
+from firstword.protocols.realtime.voicing import Voicing
 
 _DELTA_BYTES = 24_000
 _TICK_S, _PING_S = 0.25, 2.0
@@ -34,7 +34,7 @@ Ping = Callable[[Callable[[float], None]], None]
 class SocketLine:
     def __init__(self, socket: WebSocket, exchange: Exchange) -> None:
         self._socket, self._exchange, self._visit = socket, exchange, visit_of(socket)
-        self._encoders: dict[Response, tuple[int, LiveEncoder]] = {}
+        self._voicings: dict[Response, Voicing] = {}
         self._ping: Ping | None = socket.scope["state"].get("ping")
         self._round_trips_s: deque[float] = deque(maxlen=5)
         self._alive_at_s = time.monotonic()
@@ -50,7 +50,7 @@ class SocketLine:
             await session.run(partial(self._watch, session))
             await self._emit({"type": "websocket.close", "code": 1000})
         except WebSocketDisconnect:
-            self._visit.conclude("disconnected" if self._encoders else "ok")
+            self._visit.conclude("disconnected" if self._voicings else "ok")
         except Exception as error:  # noqa: BLE001 - the socket's boundary: the client is told, and the log has it.
             conclude(self._visit, error)
             self._visit.close()
@@ -72,19 +72,16 @@ class SocketLine:
         await self._emit({"type": "websocket.send", "text": serialised(event)})
 
     async def play(self, response: Response, audio: Audio) -> None:
-        if response in self._encoders and self._encoders[response][0] != audio.rate_hz:
-            await self.finish(response)
-        if response not in self._encoders:
-            wanted = response.config.audio.output.format
-            self._encoders[response] = audio.rate_hz, LiveEncoder(wanted.encoding, audio.rate_hz, wanted.rate_hz)
+        wanted = response.config.audio.output.format
+        voicing = self._voicings.setdefault(response, Voicing(wanted.encoding, wanted.rate_hz))
         self._visit.sending(len(audio.samples) / audio.rate_hz)
-        await self._send_audio(response, self._encoders[response][1].encode(audio.samples))
+        await self._send_audio(response, voicing.encode(audio))
 
     async def finish(self, response: Response) -> None:
-        if response in self._encoders:
-            await self._send_audio(response, self._encoders.pop(response)[1].finish())
+        if voicing := self._voicings.pop(response, None):
+            await self._send_audio(response, voicing.finish())
 
-    async def hush(self, response: Response | None = None) -> list[Truncate]:
+    def hush(self, chosen: Callable[[Response], bool]) -> list[Truncate]:
         return []
 
     async def round_trip_s(self) -> float | None:
