@@ -216,7 +216,7 @@ async def robustness(client, say, options):
                     halves[0],
                     sounds.silence(0.4),
                     halves[1],
-                    sounds.silence(5),
+                    sounds.silence(30),
                     until="transcription.completed",
                 )
             heard = line.first("transcription.completed")["transcript"]

@@ -1,5 +1,6 @@
 """Firstword: a self-hosted speech server for voice agents. These names are its whole public Python API."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from firstword.api import AsyncSpeaker, FirstwordError, Speaker, Speech, Word
 
 __all__ = ["AsyncSpeaker", "FirstwordError", "Speaker", "Speech", "Word"]
+
+# onnxruntime reports to its makers unless this is set before it is imported, even with --offline.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> object:
