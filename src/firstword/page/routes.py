@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
+from starlette.routing import NoMatchFound
 from starlette.staticfiles import StaticFiles
 
 from firstword.core.call import AgentService
@@ -36,8 +37,12 @@ def page_routes(agent: AgentService, settings: Settings) -> APIRouter:
     files = StaticFiles(directory=Path(__file__).with_name("static"))
 
     @router.get("/page/about.json")
-    async def about() -> Response:
-        facts = {"listens": agent.listens, "demo_llm": settings.agent and not settings.llm_url}
+    async def about(request: Request) -> Response:
+        facts = {
+            "listens": agent.listens,
+            "demo_llm": settings.agent and not settings.llm_url,
+            "plans": _has_route(request, "plan"),
+        }
         return JSONResponse(facts, headers=_HEADERS)
 
     @router.api_route("/page/{name}", methods=["GET", "HEAD"])
@@ -51,3 +56,11 @@ def page_routes(agent: AgentService, settings: Settings) -> APIRouter:
         return await file("index.html", request)
 
     return router
+
+
+def _has_route(request: Request, name: str) -> bool:
+    try:
+        request.url_for(name)
+    except NoMatchFound:
+        return False
+    return True

@@ -4,6 +4,8 @@ import { decode, encode } from "./pcm.js";
 import { Player } from "./player.js";
 import { openSocket } from "./server.js";
 
+const WORDLESS_AFTER_MS = 3000;
+
 export class Call {
   #socket = openSocket("v1/realtime", "realtime");
   /** What was sent before the socket opened. */
@@ -15,7 +17,7 @@ export class Call {
   /** Reply ids by their item's, for replies whose heard words have been asked for. */
   #cutReplies = new Map();
   #callerSpeaks = false;
-  #replyWanted = false;
+  #error = "";
 
   /** `onClose` is told the server's reason, if it was the server that ended the call. */
   constructor(transcript, { onProblem, onClose }) {
@@ -23,7 +25,8 @@ export class Call {
     this.#onProblem = onProblem;
     this.#socket.onopen = () => this.#unsent.splice(0).forEach((text) => this.#socket.send(text));
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
-    this.#socket.onclose = ({ reason }) => onClose(reason);
+    // A close frame has room for only the start of the error that came before it.
+    this.#socket.onclose = ({ reason }) => onClose(reason && this.#error.startsWith(reason) ? this.#error : reason);
   }
 
   get state() {
@@ -43,20 +46,17 @@ export class Call {
   }
 
   type(text) {
-    const underWay = this.#reply && !this.#reply.done;
-    if (underWay) this.#send("response.cancel", { response_id: this.#reply.id });
+    // Whether or not one is known here, since a reply may have begun whose first event is still on its way.
+    this.#send("response.cancel");
     this.#interrupt();
     this.#send("conversation.item.create", { item: { type: "message", role: "user", content: [{ type: "input_text", text }] } });
-    // The server takes one reply at a time, so the next is asked for once this one has ended.
-    if (underWay) this.#replyWanted = true;
-    else this.#send("response.create");
+    this.#send("response.create");
   }
 
   close() {
     this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();
     this.#reply?.player.stop();
-    this.#transcript.dropUnsure();
   }
 
   #send(type, fields) {
@@ -71,10 +71,11 @@ export class Call {
     if (!reply || reply.cut || (reply.done && !reply.player.sounding)) return;
     reply.cut = true;
     reply.player.stop();
-    this.#transcript.note(reply.id, `Cut off after ${reply.player.playedS.toFixed(1)} s`);
+    const { playedS } = reply.player;
+    this.#transcript.note(reply.id, playedS ? `Cut off after ${playedS.toFixed(1)} s` : "Cut off before it was heard");
     if (!reply.itemId) return;
     const item = { item_id: reply.itemId };
-    this.#send("conversation.item.truncate", { ...item, content_index: 0, audio_end_ms: Math.round(reply.player.playedS * 1000) });
+    this.#send("conversation.item.truncate", { ...item, content_index: 0, audio_end_ms: Math.round(playedS * 1000) });
     this.#send("conversation.item.retrieve", item);
     this.#cutReplies.set(reply.itemId, reply.id);
   }
@@ -85,13 +86,13 @@ export class Call {
       case "input_audio_buffer.speech_started":
         this.#interrupt();
         this.#callerSpeaks = true;
-        transcript.dropUnsure();
         return transcript.hearing(event.item_id, "");
       case "firstword.input.hearing":
         return transcript.hearing(event.item_id, event.text);
       case "input_audio_buffer.speech_stopped":
         this.#callerSpeaks = false;
-        return;
+        // No event says that a sound held no words.
+        return setTimeout(() => transcript.dropIfUnsure(event.item_id), WORDLESS_AFTER_MS);
       case "conversation.item.input_audio_transcription.completed":
         return transcript.heard(event.item_id, event.transcript);
       case "conversation.item.added":
@@ -110,8 +111,8 @@ export class Call {
         return transcript.timed(event.response_id, event);
       case "error":
       case "conversation.item.input_audio_transcription.failed":
-        // A cancel that crosses the end of its reply is no fault.
-        if (event.error.code !== "response_cancel_not_active") this.#onProblem(event.error.message);
+        this.#error = event.error.message;
+        if (event.error.code !== "response_cancel_not_active") this.#onProblem(this.#error);
         return;
       default:
         if (this.#reply && event.response_id === this.#reply.id && !this.#reply.cut) this.#extend(this.#reply, event);
@@ -128,11 +129,12 @@ export class Call {
   }
 
   #finish({ id, status, status_details: details }) {
+    const reply = this.#reply;
+    if (id !== reply?.id) return;
+    if (status === "cancelled") this.#interrupt();
+    reply.done = true;
     if (status === "failed") this.#transcript.note(id, details?.error?.message ?? "The reply failed.");
-    if (id !== this.#reply?.id) return;
-    this.#reply.done = true;
-    if (!this.#reply.cut) this.#transcript.replied(this.#reply.text);
-    if (this.#replyWanted) this.#send("response.create");
-    this.#replyWanted = false;
+    else if (!reply.text) this.#transcript.drop(id);
+    if (reply.text && !reply.cut) this.#transcript.replied(reply.text);
   }
 }

@@ -8,6 +8,7 @@ const STATES = {
     "Warming up",
     "The server is loading its models, and downloading them if this is its first start. What you ask for now will wait until it is ready.",
   ],
+  unavailable: ["No backend", "This server passes requests on to machines that hold the models, and none is ready."],
   draining: ["Shutting down", "The server is finishing its replies and takes no new ones."],
   unreachable: ["Not reachable", "The server does not answer. This page will carry on when it is back."],
 };

@@ -2,6 +2,7 @@
 
 import { byId } from "./dom.js";
 import { watchHealth } from "./health.js";
+import { startPlan } from "./plan.js";
 import { getJson } from "./server.js";
 import { SpeakTab } from "./speak.js";
 import { watchStatus } from "./status.js";
@@ -10,13 +11,18 @@ import { TalkTab } from "./talk.js";
 import { startToken } from "./token.js";
 
 startToken();
-startTabs();
+const refreshTabs = startTabs();
 const speak = new SpeakTab();
 const talk = new TalkTab();
+byId("microphone").addEventListener("click", () => speak.stop());
+startPlan();
 watchStatus();
 watchHealth(async () => {
   try {
-    talk.about = await getJson("page/about.json");
+    const about = await getJson("page/about.json");
+    talk.about = about;
+    byId("plan-tab").hidden = !about.plans;
+    refreshTabs();
     talk.voices = speak.mixer.voices = (await getJson("v1/audio/voices")).voices;
   } catch (error) {
     byId("speak-problem").textContent = `The voices could not be listed. ${error.message}`;

@@ -2,6 +2,7 @@
 
 import { byId } from "./dom.js";
 
+/** Gives a function to call when a tab has been hidden or revealed. */
 export function startTabs() {
   const list = byId("tabs");
   const tabs = () => [...list.children].filter((tab) => !tab.hidden);
@@ -31,6 +32,8 @@ export function startTabs() {
     event.preventDefault();
     choose(all.at(next));
   };
-  addEventListener("hashchange", () => addressed() && show(addressed()));
-  show(addressed() ?? tabs()[0]);
+  const refresh = () => show(addressed() ?? tabs().find((tab) => tab.ariaSelected === "true") ?? tabs()[0]);
+  addEventListener("hashchange", refresh);
+  refresh();
+  return refresh;
 }

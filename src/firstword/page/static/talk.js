@@ -96,16 +96,13 @@ export class TalkTab {
   }
 
   #sendVoice() {
-    const voice = byId("call-voice").value;
-    if (this.#call && voice) this.#call.voice = voice;
+    if (this.#call) this.#call.voice = byId("call-voice").value;
   }
 
   #dropped(reason) {
-    // A browser hides why a WebSocket was refused, so the token is tried on a plain request.
-    checkAccess();
-    const refused = "The call could not go on. The server may be full, restarting or in need of a token.";
-    if (!byId("talk-problem").textContent) report(reason || refused);
     this.#hangUp();
+    report(reason || "The connection was lost. A proxy in front of the server must let WebSockets through.");
+    checkAccess();
   }
 
   #hangUp() {

@@ -42,7 +42,7 @@ export function startToken() {
   });
   form.onsubmit = (event) => {
     event.preventDefault();
-    use(field.value.trim());
+    use(field.value.split("#token=").at(-1).trim());
     field.value = "";
   };
   addEventListener("hashchange", takeFromAddress);

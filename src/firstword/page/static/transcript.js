@@ -33,13 +33,14 @@ export class Transcript {
     announce(`You: ${text}`);
   }
 
-  /** Removes the caller's lines that never became a turn, such as a cough's. */
-  dropUnsure() {
-    for (const [id, line] of this.#lines) {
-      if (!line.matches(".unsure")) continue;
-      this.#lines.delete(id);
-      (line.matches(":only-child") ? line.closest(".turn") : line).remove();
-    }
+  dropIfUnsure(id) {
+    if (this.#lines.get(id)?.matches(".unsure")) this.drop(id);
+  }
+
+  drop(id) {
+    const line = this.#lines.get(id);
+    (line?.matches(":only-child") ? line.closest(".turn") : line)?.remove();
+    this.#lines.delete(id);
   }
 
   replying(id, text) {

@@ -19,8 +19,15 @@ export function listVoices(select, voices, { withDefault }) {
 }
 
 export function describe(voice) {
-  const download = !voice.installed && "downloads on first use";
-  return [languageOf(voice), voice.model, voice.licence, download].filter(Boolean).join(" · ");
+  const { licence, model_licence: modelLicence } = voice;
+  const facts = [
+    languageOf(voice),
+    voice.model,
+    licence === modelLicence ? `licence ${licence}` : `voice's licence ${licence}, model's ${modelLicence}`,
+    voice.needs_acceptance && "non-commercial, so the server needs --accept-licences",
+    !voice.installed && "downloads on first use",
+  ];
+  return facts.filter(Boolean).join(" · ");
 }
 
 function languageOf({ language }) {

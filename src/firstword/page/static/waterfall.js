@@ -1,17 +1,8 @@
 // A turn's latency budget, as a table with bars.
 
 import { html } from "./dom.js";
+import { STEP_NAMES } from "./steps.js";
 import { milliseconds } from "./units.js";
-
-const STEP_NAMES = {
-  upload: "Upload",
-  end_of_turn: "End of turn",
-  recognition: "Recognition",
-  llm: "LLM",
-  first_audio: "First audio",
-  backend_link: "Backend link",
-  download: "Download",
-};
 
 /** Solid bars are what each step added to the wait, end to end. Hatched ones are when it really ran. */
 export function waterfall({ total_ms: totalMs, steps_ms: stepsMs, work, over }) {
