@@ -25,6 +25,8 @@ _LEAST_HIGH_SHARE = 0.02
 _NOISE_MARGIN, _NOISE_MEMORY = 2.0, 0.9
 _LOOK_BACK_FRAMES, _STANDS_OUT, _QUIETEST = 8, 4.0, 0.3
 _TALKING_FRAMES, _TALKING_VOWELS = 6, 2
+_NOISY, _MASKED_FRAMES = 0.5, 2
+"""Noise of this power, about 53 dB under full scale, hides a first consonant, which lasts about this long."""
 _LONG_FRAMES = 25
 """Nobody coughs or hums for this long."""
 
@@ -44,7 +46,8 @@ class Voicing:
     @property
     def is_talk(self) -> bool:
         """The sound is worth stopping a reply for."""
-        return self._frames >= (_TALKING_FRAMES if self.has_vowel else _LONG_FRAMES)
+        frames = self._frames + _MASKED_FRAMES * bool(self._noise.sum() > _NOISY)
+        return frames >= (_TALKING_FRAMES if self.has_vowel else _LONG_FRAMES)
 
     def add_quiet(self, frame: Samples) -> None:
         self._frames = self._vowels = 0

@@ -68,7 +68,8 @@ class Claim:
     def release(self, now_s: float) -> None:
         dry_since_s = self.dry_at_s + PLAYER_DELAY_S
         # A listener who was already waiting when the text came has had a pause, not a gap.
-        if not (self.playing or self.batch) and self.owed_since_s is not None and self.owed_since_s < self.dry_at_s:
+        was_owed = self.owed_since_s is not None and self.owed_since_s < self.dry_at_s
+        if was_owed and not (self.playing or self.batch) and now_s > dry_since_s:
             self.gaps += 1
             self.gap_s += now_s - dry_since_s
         self.dry_at_s = (self.dry_at_s if self.playing else now_s) + self.held_s
