@@ -143,6 +143,7 @@ draft_settings() {
     local variable
     for variable in $(compgen -e | grep -E '^(FIRSTWORD|HF)_'); do
         put_setting "$variable" "${!variable}"
+        unset "$variable"
     done
     [[ $command == serve ]] || has_setting 'BACKEND|CONFIG' || fail "Set FIRSTWORD_BACKEND or FIRSTWORD_CONFIG."
     if has_setting HOST && ! has_setting 'API_KEY|KEYS_FILE' &&

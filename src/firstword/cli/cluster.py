@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import os
 import signal
 import threading
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _FLAGS = {name: value for name, value in SERVER_FLAGS.items() if not name.startswith("wyoming")}
+_PLAIN_OUTPUT = {
+    "RAY_SERVE_LOG_TO_STDERR": "0",
+    "RAY_DEDUP_LOGS": "0",
+    "RAY_DISABLE_WORKER_LOG_PREFIX": "1",
+    "PYTHONWARNINGS": "ignore::DeprecationWarning",
+}
+"""The replicas' lines then come out as `serve`'s do, and Ray's own stay in its files."""
 
 
 @takes_settings(_FLAGS)
@@ -88,6 +96,7 @@ def _run_here(settings: "Settings", layout: "Layout", keyring: "Keyring") -> Non
         url = url_of(listener, secure=bool(settings.tls_cert))
         if not (keyring.keys or is_loopback(listener)):
             logger.warning("Warning: anyone who can reach %s can use it. Set --api-key or --keys-file.", url)
+    os.environ.update(_PLAIN_OUTPUT | dict(os.environ))
     import ray
 
     from firstword.cluster import launch

@@ -1,4 +1,4 @@
-"""The Ray Serve application. `firstword.cluster.application:build` is its import path for `serve deploy` and KubeRay."""
+"""The Ray Serve application. `firstword.cluster.application:build` is the import path that Ray and KubeRay take."""
 
 from typing import Any
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from firstword.cluster.seclusion import bind_replica_to_node
 from firstword.core.errors import FirstwordError
 from firstword.core.library import AddedVoice
 from firstword.core.settings import Settings
@@ -16,6 +17,7 @@ class Keeper:
     """Its errors are returned. One that was raised would reach the replica as a traceback, and be logged as a fault."""
 
     def __init__(self, data_dir: Path | None) -> None:
+        bind_replica_to_node()
         self._store = VoiceStore(Settings(data_dir=data_dir) if data_dir else Settings())
 
     def digests(self) -> dict[str, str]:

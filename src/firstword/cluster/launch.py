@@ -1,7 +1,6 @@
 """Starting Ray, or joining it, and deploying the application."""
 
 import logging
-import re
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +25,8 @@ logger = logging.getLogger(__name__)
 NAME = "firstword"
 _OBJECT_STORE_BYTES = 256 << 20
 """Only messages in flight pass through it. Ray's default is nearly a third of the memory."""
-_CAUSE = re.compile(r"FirstwordError: (.+)")
+_PATIENCE = {"RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60", "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "1"}
+"""On a busy machine a proxy takes more than Ray's 5 s to start, and a call's replica more than its 0.1 s to answer."""
 
 
 def start_ray(settings: Settings, layout: Layout) -> int:
@@ -47,7 +47,7 @@ def join_ray(address: str, settings: Settings, layout: Layout) -> int:
             # Ray would try for minutes.
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        _connect(address)
+        _connect(address, log_to_driver=False)
     except (ValueError, OverflowError):
         raise FirstwordError(f"Bad --address {address!r}: give the head node's HOST:PORT, or auto.") from None
     except OSError as error:
@@ -73,24 +73,31 @@ def deploy(settings: Settings, layout: Layout, keyring: Keyring) -> DeploymentHa
     given = settings.model_dump(exclude_unset=True)
     given |= {name: path.absolute() for name, path in given.items() if isinstance(path, Path)}
     try:
-        controller = {"runtime_env": {"env_vars": proxy.VARIABLES}}
+        controller = {"runtime_env": {"env_vars": proxy.VARIABLES | _PATIENCE}}
         serve.start(http_options=http, controller_options=controller, logging_config=LOGGING)
         return serve.run(application(given, layout, keyring if keyring.keys else None), name=NAME)
     except (RuntimeError, serve.exceptions.RayServeException) as error:
-        cause = found[1] if (found := _CAUSE.search(str(error))) else str(error).strip().splitlines()[-1]
-        raise FirstwordError(f"The replicas did not start. {cause}") from error
+        raise FirstwordError(f"The replicas did not start: {_cause(error)}") from error
 
 
 def stop(replicas: DeploymentHandle, drain_s: float) -> None:
     """Of a cluster from `start_ray`."""
     with suppress(TimeoutError):
         replicas.broadcast("drain").results(timeout_s=drain_s)
-        # This lets the proxy send what it still holds.
-        serve.shutdown()
+        # The replicas clean up, and meanwhile the proxy sends what it still holds.
+        serve.delete(NAME)
+
+
+def _cause(error: Exception) -> str:
+    """The last line of the failing constructor's traceback, which is in its deployment's status."""
+    status = serve.status().applications.get(NAME)
+    failures = [each.message for each in status.deployments.values() if "Error" in each.message] if status else []
+    lines = [line for line in (*failures, str(error))[0].splitlines() if line.strip()]
+    return lines[-1].removeprefix(f"{FirstwordError.__module__}.{FirstwordError.__name__}: ")
 
 
 def _connect(address: str, **options: Any) -> None:
     # Ray records a driver's command line, which may hold a key, and shows it among its jobs.
     setproctitle("firstword cluster")
-    logging.getLogger("ray.serve").setLevel(logging.WARNING)
+    logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.ERROR)
     ray.init(address, logging_level=logging.WARNING, **options)

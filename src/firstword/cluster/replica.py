@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import tempfile
 import threading
 from concurrent.futures import Future
@@ -34,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 MAX_TRIES = 4
 LAST_CALL_S = 20.0
-"""For this last part of a drain, or half of a short one, calls are closed between replies so that none is cut in one."""
+"""For this last part of a drain, or half of a short one, calls are closed between replies, not cut inside one."""
 _POLL_S = 0.1
 
 
@@ -72,7 +73,7 @@ class Replica:
 
         settings, keyring = self._settings, keyring or load_keyring(self._settings)
         self._engine = engine = Engine(settings)
-        engine.library = self._library = SharedLibrary(
+        self._library = SharedLibrary(
             engine.library,
             keeper,
             lambda: asyncio.run_coroutine_threadsafe(self._peers.ask("copy_voices"), loop).result(),
@@ -81,7 +82,7 @@ class Replica:
         self._agent = Agent(engine, settings)
         engine.warm()
         self._agent.warm()
-        site = local_site(engine, self._agent, settings)
+        site = local_site(engine, self._agent, settings, self._library)
         self._site = replace(site, routes=lambda gate: [*peer_routes(gate, self._peers), *site.routes(gate)])
         self._vitals = Vitals(engine.load)
         warmed: Future[None] = Future()
@@ -90,7 +91,11 @@ class Replica:
         self._library.copy()
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return self._serve
+        # Not the method itself, which uvicorn would take for an application of ASGI 2.
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            await self._serve(scope, receive, send)
+
+        return app
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -161,7 +166,8 @@ class Replica:
 
 
 def _log_to_stderr() -> None:
+    """The real one: Ray may have put its own logger in its place."""
     own = logging.getLogger("firstword")
     own.setLevel(logging.INFO)
-    own.addHandler(logging.StreamHandler())
+    own.addHandler(logging.StreamHandler(sys.__stderr__))
     own.propagate = False

@@ -1,4 +1,4 @@
-"""Which replica a request goes to. Ray's own router counts open requests, among which a silent socket is as a busy one."""
+"""Which replica a request goes to. Ray's own router counts open requests, and so takes a silent socket for load."""
 
 import hashlib
 import random

@@ -11,7 +11,7 @@ STAT = "replicas_wanted"
 
 
 def replicas_wanted(load: Load, *, refused: bool, target_load: float) -> float:
-    """One replica's load, in replicas at the target. A socket counts only for the share of the machine that it holds."""
+    """One replica's load, in replicas at the target. A socket counts only for the share that its call holds."""
     # Headroom leaves out batch work, and one batch stream would gain nothing from a second replica.
     full = refused or load.batch > 1
     return (1.0 if full else 1.0 - load.headroom) / target_load

@@ -1,6 +1,6 @@
 """Keeping Ray from contacting, or listening to, anything outside its cluster.
 
-Ray has settings for only a part of this, so two of its functions are replaced. Each `patch` fails if its target is gone.
+Ray has settings for only a part of this, so two of its functions are replaced. A `patch` with no target fails.
 """
 
 import os
@@ -11,8 +11,8 @@ from unittest.mock import patch
 
 VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    # Despite its name it holds on Linux too. Ray then takes loopback as its own address, unless it joins a node that has
-    # another, and does not find one by routing towards a public DNS server.
+    # Despite its name it holds on Linux too. Ray then takes loopback as its own address, unless it joins a node that
+    # has another, and does not find one by routing towards a public DNS server.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Any program on the machine could otherwise run code as this user.
     "RAY_AUTH_MODE": "token",
