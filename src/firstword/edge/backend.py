@@ -68,7 +68,7 @@ class Backend:
         self.counts = Counter[str]()
         self.shunned_until_s = 0.0
         self._ready = False
-        self._problem, self._told = "it has not answered yet", ""
+        self._problem, self._told = "it has not answered yet", set[tuple[State, str]]()
         self._silent_s = 0.0
         self._round_trips_s: deque[float] = deque(maxlen=15)
         self._sent_at_s: deque[float] = deque(maxlen=1000)
@@ -240,10 +240,11 @@ class Backend:
             wire.cut(problem)
 
     def _tell(self) -> None:
-        """Log each change of state."""
+        """Log each change of state, and each new cause while it is down."""
         state = self.state
-        if self.tried.is_set() and (news := f"down: {self._problem}" if state == "down" else state) != self._told:
-            self._told = news
+        news = f"down: {self._problem}" if state == "down" else state
+        if self.tried.is_set() and (state, news) not in self._told:
+            self._told = {each for each in self._told if each[0] == state} | {(state, news)}
             log.log(logging.WARNING if state == "down" else logging.INFO, "Backend %s is %s.", self.config.label, news)
 
 
@@ -261,6 +262,8 @@ def _cause(error: Exception) -> str:
             return "its TLS certificate or handshake was not accepted"
         case aiohttp.ClientConnectorDNSError():
             return "its name is not known"
+        case aiohttp.ServerDisconnectedError():
+            return "it closed the connection"
         case OSError(errno=int(number)):
             return os.strerror(number).lower()
     return "it does not speak HTTP"

@@ -1,5 +1,6 @@
 """A WebSocket connection that a stalled client cannot hold, and whose close code reaches the client."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Callable
@@ -57,6 +58,8 @@ class SocketConnection(WebSocketsSansIOProtocol):
     async def send(self, message: Any) -> None:
         # A client that reads at playback speed comes to the close frame long after it was sent.
         self.close_timeout = max(0.0, self._playing_until_s - time.monotonic()) + _CLOSE_WAIT_S
+        if self.transport.is_closing():
+            await asyncio.sleep(0)  # So that the loss is noticed, or asyncio would log each further write.
         await super().send(message)
 
     def data_received(self, data: bytes) -> None:

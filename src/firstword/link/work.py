@@ -23,9 +23,8 @@ from firstword.link.messages import Ask, Dial, LinkError, Speak
 
 log = logging.getLogger(__name__)
 
-_FIRST_SLICE_S = 0.25
-"""This much fits the ten packets that TCP sends before it waits to hear back."""
-_SLICE_S = 0.6
+_FIRST_SLICE_S, _LONGEST_SLICE_S = 0.05, 0.6
+"""None of a message can be played until all of it has come, and after a loss TCP sends only a few packets at once."""
 
 
 class Offer:
@@ -174,10 +173,11 @@ class Work:
 
 
 def slices(audio: Audio, at_s: float) -> Iterator[Audio]:
-    """Short pieces, each with the words that begin in it. `at_s` is where the audio begins."""
+    """Pieces that grow from the start of the speech, each with the words that begin in it."""
     start, words, unread = 0, deque(audio.words), audio.unread
     while True:
-        end = start + round((_SLICE_S if at_s or start else _FIRST_SLICE_S) * audio.rate_hz)
+        slice_s = min(_FIRST_SLICE_S + at_s + start / audio.rate_hz, _LONGEST_SLICE_S)
+        end = start + round(slice_s * audio.rate_hz)
         if end >= len(audio.samples):
             break
         count = sum(word.start_s < at_s + end / audio.rate_hz for word in words)
