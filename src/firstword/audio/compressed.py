@@ -17,7 +17,7 @@ class Codec:
     bits_per_s: int = 0
     options: dict[str, str] = field(default_factory=dict)
     live_options: dict[str, str] = field(default_factory=dict)
-    """Further options that trade size for delay, and so are wasted on a finished file."""
+    """Further options that trade size for delay or processor time, and so are wasted on a finished file."""
     muxer_options: dict[str, str] = field(default_factory=dict)
     live_muxer_options: dict[str, str] = field(default_factory=dict)
 
@@ -30,10 +30,16 @@ class Codec:
 CODECS: dict[Encoding, Codec] = {
     # With a bit reservoir, a frame cannot leave until the next ones have filled it.
     Format.MP3: Codec(
-        "libmp3lame", "mp3", 96_000, live_options={"reservoir": "0"}, muxer_options={"id3v2_version": "0"}
+        "libmp3lame",
+        "mp3",
+        96_000,
+        live_options={"reservoir": "0", "compression_level": "7"},
+        muxer_options={"id3v2_version": "0"},
     ),
     # Ogg pages hold a second of audio by default. This is one packet, in microseconds.
-    Format.OPUS: Codec("libopus", "ogg", 48_000, live_muxer_options={"page_duration": "20000"}),
+    Format.OPUS: Codec(
+        "libopus", "ogg", 48_000, live_options={"compression_level": "5"}, live_muxer_options={"page_duration": "20000"}
+    ),
     Format.AAC: Codec("aac", "adts", 64_000, options={"aac_coder": "fast"}),
     Format.FLAC: Codec(
         "flac", "flac", live_options={"frame_size": "576"}, muxer_options={"metadata_header_padding": "0"}

@@ -96,6 +96,12 @@ def test_a_turn_longer_than_the_window_loses_no_words(engine, hear):
     assert words(hear(samples).text) == words(f"{QUESTION} {ANSWER}")
 
 
+def test_a_turn_with_more_tokens_than_the_decoder_has_room_for_loses_no_words(engine, hear, monkeypatch):
+    monkeypatch.setattr("firstword.agent.hearing.whisper._CONTEXT_TOKENS", 28)
+    samples = np.concatenate([said(engine, QUESTION), said(engine, ANSWER)])
+    assert words(hear(samples).text) == words(f"{QUESTION} {ANSWER}")
+
+
 def test_a_cancelled_turn_starts_no_more_work(engine, recogniser, errands):
     errands.on_errand = (cancelled := threading.Event()).set
     assert recogniser.transcribe_turn(said(engine, QUESTION), ANY, cancelled).text == ""

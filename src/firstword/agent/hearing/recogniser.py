@@ -40,6 +40,7 @@ _MOST_THREADS = 4
 _TURN_PIECE_S = WINDOW_S - 2
 _RECORDING_PIECE_S = 12
 """Work on a piece cannot be paused, so a caller may have to wait for it."""
+_LEAST_SPLIT_S = 4
 _VAD_BLOCK_FRAMES = 1000
 _LEAST_PEAK, _MOST_GAIN = 0.25, 50
 
@@ -70,7 +71,8 @@ class Recogniser:
     def __init__(self, settings: Settings, errands: Errands) -> None:
         self._settings, self._errands = settings, errands
         cores = settings.threads or usable_cores()
-        self._threads = min(cores, _MOST_THREADS)
+        # Half of the cores stay free for speech. Besides, OpenMP's threads spin for any of them that loses its core.
+        self._threads = max(1, min(cores // 2, _MOST_THREADS))
         self._replicas = cores // self._threads
         self._vad = Vad()
         self._loading = threading.Lock()
@@ -163,12 +165,13 @@ class Recogniser:
         speech = np.concatenate(blocks)
         for span in [range(len(speech))] if hearing.live else spoken_spans(speech):
             for piece in pieces(span, speech, _TURN_PIECE_S if hearing.live else _RECORDING_PIECE_S):
-                segments = self._hear(whisper, hearing, piece, speech[piece.start : piece.stop])
+                segments = self._hear(whisper, hearing, piece, speech)
                 hearing.segments += segments
                 yield segments
 
     def _hear(self, whisper: Whisper, hearing: _Hearing, piece: range, speech: Samples) -> list[Segment]:
-        if (voice_probability := float(speech.max(initial=0))) < FAINT:
+        own_speech = speech[piece.start : piece.stop]
+        if (voice_probability := float(own_speech.max(initial=0))) < FAINT:
             return []
         turn = partial(self._turn, hearing)
         decoding = whisper.decode(
@@ -178,12 +181,16 @@ class Recogniser:
             likely=hearing.last_language,
             prompt=hearing.options.prompt or "",
         )
+        if decoding.loops and (length_s := len(piece) * FRAME_S) > _LEAST_SPLIT_S:
+            # Some scripts need more tokens than a window has, and people do repeat themselves.
+            parts = pieces(piece, speech, length_s * 2 / 3)
+            return [segment for part in parts for segment in self._hear(whisper, hearing, part, speech)]
         if is_invented(decoding, voice_probability):
             return []
         hearing.last_language = decoding.language
         hearing.tokens_by_language[decoding.language] += len(decoding.tokens)
         if hearing.options.word_times:
-            return sentence_segments(decoding, whisper.align(decoding, turn), speech, piece.start * FRAME_S)
+            return sentence_segments(decoding, whisper.align(decoding, turn), own_speech, piece.start * FRAME_S)
         return [whole_segment(decoding, piece.start * FRAME_S, piece.stop * FRAME_S)]
 
     @contextmanager
