@@ -71,7 +71,7 @@ def _runtime(runtime: Runtime) -> Finding:
         return Finding(runtime, *_PROBES[runtime]())
     except ModuleNotFoundError as error:
         extra = "agent" if runtime == "ctranslate2" else "gpu"
-        return Finding(runtime, False, f"{error.name} is not installed (pip install 'firstword[{extra}]')")
+        return Finding(runtime, False, f"{error.name} is not installed (from the clone, pip install '.[{extra}]')")
     except (ImportError, OSError, RuntimeError) as error:
         return Finding(runtime, False, f"{runtime} cannot use the card ({str(error).strip().splitlines()[0]})")
 

@@ -83,7 +83,7 @@ class Policy:
         return Costs(opening / _USUAL_OPENING_S, window / (WINDOW_S + WINDOW_OVERHEAD_S))
 
     def learn(self, work: Work, workload: str, size: float, cost_s: float) -> None:
-        self._sizes[work, workload].add(size, cost_s, self._now_s)
+        self._sizes[work, workload].add(size, cost_s)
         self._step_s = max(sizes.rate * sizes.best for sizes in self._sizes.values())
         if work is Work.WINDOW or not self._workload:
             self._workload = workload
@@ -193,8 +193,7 @@ class Policy:
         # Streams that wait for their readers leave the lane idle, whatever they have still to make.
         is_busy = self._running or any(self._queues.values())
         if refusable and is_busy and self._ledger and not has_share:
-            silent = max(0.0, calls.claimed - calls.speaking)
-            wait_s = self._ledger.least_delay_s(self._demands(claim, 0.0), now_s, max(0.0, USABLE - silent))
+            wait_s = self._ledger.least_delay_s(self._demands(claim, 0.0), now_s, max(0.0, USABLE - calls.silent))
             if wait_s > self._limit_s:
                 message = f"The server is too busy to start speaking within {self._limit_s:g} s."
                 raise BusyError(message, reason="capacity", retry_after_s=min(wait_s - self._limit_s, RETRY_S))
@@ -263,5 +262,5 @@ class Policy:
 
     def _refresh(self) -> float:
         real_time_factor = self.costs(self._workload).real_time_factor
-        self.calls.refresh(self._now_s, real_time_factor)
+        self.calls.refresh(self._now_s, real_time_factor, self._listeners)
         return real_time_factor

@@ -1,8 +1,9 @@
 """The share of a card that its calls hold. With a thousand of them, it cannot be added up for each request."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from firstword.engine.scheduling.calls import Call, Calls
+from firstword.engine.scheduling.claim import Claim
 from firstword.engine.scheduling.demand import USABLE
 
 _FRESH_S = 0.5
@@ -11,23 +12,26 @@ _FRESH_S = 0.5
 class Shares(Calls):
     def __init__(self, idle_s: float) -> None:
         super().__init__(idle_s)
-        self.claimed = self.speaking = 0.0
-        """No less than `share`, and the part of it that is in use."""
+        self.silent = 0.0
+        """What is kept for the calls that have no speech to make just now."""
+        self._claimed = 0.0
+        """No less than `share`."""
         self._stale_at_s = 0.0
 
-    def refresh(self, now_s: float, real_time_factor: float) -> None:
+    def refresh(self, now_s: float, real_time_factor: float, listeners: Iterable[Claim]) -> None:
         """Silent calls get the new cost too: it falls a long way as batches grow."""
         if now_s >= self._stale_at_s:
             self._stale_at_s = now_s + _FRESH_S
             self.expire(now_s)
             for call in self._calls.values():
                 call.real_time_factor = real_time_factor
-            self.claimed = self.share(now_s)
-            self.speaking = real_time_factor * sum(call.heard_until_s > now_s for call in self._calls.values())
+            self._claimed = self.share(now_s)
+            speaking = sum(claim.call is not None and not claim.outlook.is_empty for claim in listeners)
+            self.silent = max(0.0, self._claimed - speaking * real_time_factor)
 
     def join(self, key: Hashable, call: Call, now_s: float, *, refusable: bool) -> None:
         most = call.real_time_factor + call.listening_cost
-        if refusable and self.claimed + most > USABLE:
+        if refusable and self._claimed + most > USABLE:
             self.check_room(call, now_s)
         self.begin(key, call)
-        self.claimed += most
+        self._claimed += most

@@ -2,29 +2,34 @@
 
 import math
 
-from firstword.engine.scheduling.costs import Rate
-
-MOST = 64
+_MOST = 64
 _PATIENCE_S = 0.1
 """A step that takes this long must be twice as efficient as a short one, since every newcomer waits behind it."""
+_SHARED_GAIN, _OWN_GAIN = 0.12, 0.12
+_OUTLIER = 3.0
 
 
 class Sizes:
     """For one kind of work. Sizes are grouped by powers of two."""
 
     def __init__(self) -> None:
-        self._rates: dict[int, Rate] = {}
+        self._rates: dict[int, float] = {}
         self.best = 1
         self.rate = 0.0
         """The cost of one, in a batch of the best size. A busy lane works at this rate."""
 
-    def add(self, size: float, cost_s: float, now_s: float) -> None:
-        group = min(MOST, 1 << max(0, math.ceil(math.log2(size))))
-        self._rates.setdefault(group, Rate()).add(size, cost_s, now_s)
-        self.best = min(self._rates, key=lambda each: (rate := self._rates[each].value) * (_PATIENCE_S + rate * each))
-        self.rate = self._rates[self.best].value
+    def add(self, size: float, cost_s: float) -> None:
+        """A surprise moves every size's cost, so that those not run lately still follow a card that has slowed."""
+        group, rate = min(_MOST, 1 << max(0, math.ceil(math.log2(size)))), max(cost_s / size, 1e-9)
+        surprise = min(_OUTLIER, max(1 / _OUTLIER, rate / self._rates.setdefault(group, rate)))
+        self._rates = rates = {
+            each: known * surprise ** (_SHARED_GAIN + _OWN_GAIN * (each == group))
+            for each, known in self._rates.items()
+        }
+        self.best = min(rates, key=lambda each: rates[each] * (_PATIENCE_S + rates[each] * each))
+        self.rate = rates[self.best]
 
     def limit(self, time_s: float) -> float:
         """The best size however little time there is, since smaller batches would only fall further behind."""
         untried = self.best if 2 * self.best in self._rates else 2 * self.best
-        return min(MOST, max(untried, time_s / self.rate if self.rate else 0))
+        return min(_MOST, max(untried, time_s / self.rate if self.rate else 0))

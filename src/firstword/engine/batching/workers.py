@@ -7,6 +7,7 @@ import math
 import queue
 import threading
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -151,6 +152,8 @@ class BatchWorkers:
                 phrases = _use_card(jobs, batch.work)
         except Exception as error:
             log.exception("A batch of speech failed")
+            # The readers keep the error, and its frames would keep the batch's memory on the card.
+            traceback.clear_frames(error.__traceback__)
             for job in jobs:
                 job.fail(error)
         for job in jobs:
@@ -170,6 +173,7 @@ class BatchWorkers:
 
     def _end_step(self, job: Job, progress: Progress, now_s: float) -> None:
         job.end_step()
+        _allow_for_reader(job, now_s)
         if self._policy.stepped(job.claim, progress):
             job.release(now_s)
         self._review(job.claim, now_s)
@@ -196,8 +200,7 @@ class BatchWorkers:
             self._policy.remove(claim)
             self._jobs.pop(claim).close(now_s)
             return
-        if unread_s := job.outbox.unread_s:
-            claim.dry_at_s = max(claim.dry_at_s, now_s + unread_s)
+        _allow_for_reader(job, now_s)
         if (ready_at_s := job.ready_at_s()) > now_s:
             self._policy.offer(claim, None)
             self._reviews.put(claim, min(ready_at_s, now_s + _REVIEW_S))
@@ -207,6 +210,12 @@ class BatchWorkers:
             self._policy.offer(claim, None)
             claim.running = True
             self._aside.submit(self._step_aside, job)
+
+
+def _allow_for_reader(job: Job, now_s: float) -> None:
+    """A listener cannot run dry before it has played what it has yet to read."""
+    if job.claim.playing and (unread_s := job.outbox.unread_s):
+        job.claim.dry_at_s = max(job.claim.dry_at_s, now_s + unread_s)
 
 
 def _work_of(job: Job) -> Work | None:

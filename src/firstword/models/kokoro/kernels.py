@@ -29,7 +29,7 @@ def choose_with_device(setting: str, device_setting: device.DeviceSetting) -> tu
     """Naming a processor's path asks for the processor."""
     name = setting.strip().lower()
     if name in TORCH and not find_spec("torch"):
-        raise ModelError(f"cannot use the kernel {quoted(name)}: torch is not installed (pip install 'firstword[gpu]')")
+        raise ModelError(f"the kernel {quoted(name)} needs torch (from the clone, pip install '.[gpu]')")
     if name in TORCH:
         return name, device.choose(device_setting, "torch")
     if name == "auto" and device.choose(device_setting, "torch") == "cuda":

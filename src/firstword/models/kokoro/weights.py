@@ -54,6 +54,9 @@ class Weights:
             name = self._inputs[node][int(slot)]
         return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(self._read(self._tensors[name])))
 
+    def shaped(self, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        return self(name).reshape(shape)
+
     def _read(self, span: range) -> bytes:
         self._file.seek(span.start)
         return self._file.read(len(span))

@@ -20,8 +20,7 @@ def load_runner(path: Path, device: Device, threads: int, *, plain: bool) -> Run
         card = CudaCard() if device == "cuda" else Card()
         tuning = PLAIN if plain or device == "cpu" else fast_tuning(card)
         with path.open("rb") as file:
-            weights = Weights(file)
-            return Runner(lambda name, shape: weights(name).reshape(shape), Fit.load(), card, tuning)
+            return Runner(Weights(file).shaped, Fit.load(), card, tuning)
     except RuntimeError as error:
         advice = "Free some of its memory" if is_out_of_memory(error) else "Try --kernel torch-plain"
         reason = " ".join(str(error).split())[:200]

@@ -84,7 +84,7 @@ class Runner:
     def extend(self, phrases: Sequence[Phrase]) -> None:
         """Makes the next window of each that has one."""
         unfinished = [phrase for phrase in phrases if phrase.place]
-        _in_batches(self._windows, unfinished, lambda _: WINDOW_FRAMES, self._render_windows)
+        _in_batches(self._windows, unfinished, lambda _: 1, self._render_windows)
 
     def _read_phonemes(self, phrases: list[Phrase], length: int) -> None:
         ids = _padded([phrase.ids for phrase in phrases], length)

@@ -1,0 +1,39 @@
+"""Kokoro's shapes with seeded values, for a machine that lacks its files. They make noise, at the cost of speech."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from firstword.models.kokoro.statistics import Fit
+
+STYLES = np.random.default_rng(0).standard_normal((510, 256), np.float32) / 10
+
+_UNITS_A_PHONEME, _BINS = 2.2, 50
+"""55 ms, as the real model gives when its silent ends are left out."""
+# Each tensor's mean and deviation, where the usual ones would not do.
+_SPECIAL = {
+    "duration_proj/linear_layer/Add": (np.log(_UNITS_A_PHONEME / (_BINS - _UNITS_A_PHONEME)), 0),
+    "F0_proj/Conv:1": (0, 1),
+    "F0_proj/Conv:2": (180, 0),
+    "N_proj/Conv:2": (8, 0),
+    "F0_conv/Conv:1": (0, 0.01),
+    "noise_convs": (0, 0.001),
+    "conv_post/Conv:2": (-2, 0.1),
+    "LayerNormalization:1": (1, 0.1),
+    ".alpha": (1, 0.1),
+}
+
+
+def read(name, shape):
+    size = int(np.prod(shape))
+    usual = 0, (0.5 * np.sqrt(max(shape) / size) if len(shape) > 1 and size > max(shape) else 0.02)
+    mean, deviation = next((values for part, values in _SPECIAL.items() if part in name), usual)
+    noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(shape, np.float32)
+    return np.float32(mean) + np.float32(deviation) * noise
+
+
+def fit():
+    """Of the real one's size. It predicts about a mean of 0 and a deviation of 1 for every phrase."""
+    real = Fit.load()
+    return replace(real, usual=0 * real.usual, scale=real.scale / 100, units=real.units / 100, novelty_limit=np.inf)

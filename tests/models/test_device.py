@@ -1,0 +1,98 @@
+"""Choosing a device, with drivers and runtimes that are missing or broken in the usual ways."""
+
+import ctypes
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import onnxruntime
+import pytest
+import torch
+
+from firstword.core.errors import ModelError
+from firstword.models import device
+from firstword.models.kokoro import kernels
+from firstword.models.piper.config import read_config
+from firstword.models.piper.model import Piper
+from tests.models.toy_piper import write_voice
+
+
+@pytest.fixture
+def install_driver(monkeypatch):
+    """With the status that starting it gives, or None for no driver."""
+
+    def forget():
+        device._driver.cache_clear()
+        device._runtime.cache_clear()
+
+    def install(status):
+        def load(name):
+            if status is None or "blas" in name:
+                raise OSError(name)
+            return SimpleNamespace(
+                cuInit=lambda _: status, cuDeviceGetName=lambda *_: 0, cuDriverGetVersion=lambda _: 0
+            )
+
+        forget()
+        monkeypatch.setattr(device, "ctypes", SimpleNamespace(**vars(ctypes) | {"CDLL": load}))
+
+    yield install
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(None, "no NVIDIA driver"), (100, "finds no card"), (803, "error 803"), (0, "without CUDA")]
+)
+def test_cuda_without_a_usable_card_is_an_error_that_says_why(install_driver, monkeypatch, caplog, status, reason):
+    install_driver(status)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    with pytest.raises(ModelError, match=reason):
+        kernels.choose_with_device("auto", "cuda")
+    assert kernels.choose_with_device("auto", "auto") == (kernels.available()[0], "cpu")
+    assert (reason in caplog.text) == (status == 0)
+
+
+def test_with_no_driver_torch_is_not_imported():
+    code = """
+import sys
+from firstword.models import device
+from firstword.models.kokoro import kernels, model
+import firstword.engine.engine
+device._DRIVER = "no-such-driver"
+print(kernels.choose_with_device("auto", "auto")[1], len(device.report()), "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["cpu", "1", "False"]
+
+
+def test_the_report_gives_each_runtimes_reason(install_driver, monkeypatch):
+    install_driver(0)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "ctranslate2", SimpleNamespace(get_cuda_device_count=lambda: 1))
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    driver, *runtimes = device.report()
+    assert driver.usable
+    for finding, advice in zip(runtimes, ("[gpu]", "onnxruntime-gpu", "cuBLAS 12"), strict=True):
+        assert not finding.usable
+        assert advice in finding.detail
+
+
+def test_a_usable_card_takes_the_torch_kernel_unless_a_processors_is_named(install_driver, monkeypatch):
+    install_driver(0)
+    monkeypatch.setitem(device._PROBES, "torch", lambda: (True, "torch"))
+    assert kernels.choose_with_device("auto", "auto") == ("torch", "cuda")
+    assert kernels.choose_with_device("Torch", "cpu") == ("torch", "cpu")
+    assert kernels.choose_with_device("stock", "auto") == ("stock", "cpu")
+    with pytest.raises(ModelError, match="runs on the processor"):
+        kernels.choose_with_device("stock", "cuda")
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_piper_does_not_slip_silently_from_the_card(install_driver, monkeypatch, tmp_path, caplog):
+    install_driver(0)
+    monkeypatch.setitem(device._PROBES, "onnxruntime", lambda: (True, "onnxruntime"))
+    write_voice(tmp_path, "toy")
+    files = tmp_path / "toy.onnx", read_config(tmp_path / "toy.onnx.json")
+    with pytest.raises(ModelError, match="CUDA provider did not start"):
+        Piper(*files, threads=1, device="cuda")
+    Piper(*files, threads=1, device="auto")
+    assert "Piper will use the processor" in caplog.text
