@@ -6,9 +6,10 @@ from firstword.models.kokoro import kernels
 
 def test_voices_as_a_table_and_as_json(run, quick_voice):
     rows = [line.split() for line in run("voices").out.decode().splitlines()]
-    assert [quick_voice, "piper", "en-us", "yes"] in rows
+    assert [quick_voice, "piper", "en-us", "yes"] in [row[:4] for row in rows]
+    assert {row[0]: row[-1] for row in rows}["af_heart"] == "Apache-2.0"
     listed = json.loads(run("voices", "--json", "--aliases", f"host={quick_voice}").out)
-    assert {"name": "host", "model": "piper", "language": "en-us", "installed": True} in listed
+    assert listed[-1].items() >= {"name": "host", "model": "piper", "language": "en-us", "installed": True}.items()
 
 
 def test_voices_by_language(run):
@@ -25,7 +26,12 @@ def test_doctor_on_a_working_install(run, quick_voice):
     report = json.loads(result.out)
     assert (result.status, report["faults"], report["default_voice"]) == (0, [], quick_voice)
     assert report["kernel"] == kernels.available()[0]
-    assert report["extras"].keys() == {"ja", "zh"}
+    assert report["extras"].keys() == {"ja", "zh", "agent", "cluster", "gpu", "xtts", "bark"}
+    models = {finding["subject"]: finding for finding in report["models"]}
+    assert (models["piper"]["usable"], models["xtts"]["usable"]) == (True, False)
+    assert "xtts" in models["xtts"]["detail"].lower()
+    assert [finding["subject"] for finding in report["agent"]] == ["recogniser", "llm", "webrtc"]
+    assert report["cuda"][0]["subject"] == "driver"
 
 
 def test_doctor_on_a_fresh_install_says_what_to_do_and_downloads_nothing(run, monkeypatch, tmp_path):

@@ -15,7 +15,7 @@ from firstword.models.device import Finding
 from firstword.models.files import SLOW_MODELS
 from firstword.models.licences import check_accepted
 
-_AGENT_EXTRA = "needs the 'agent' extra: pip install 'firstword[agent]'"
+_AGENT_EXTRA = "needs the 'agent' extra. From the clone, run: pip install \".[agent]\""
 NOT_INSTALLED = "is not installed: `firstword pull --agent` fetches it"
 
 

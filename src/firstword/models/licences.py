@@ -7,7 +7,7 @@ from pathlib import Path
 from firstword.core.errors import InvalidRequestError, ModelError
 from firstword.core.licences import UNKNOWN
 
-_LINE = re.compile(r"^\W*licen[sc]e\W*?:[*\s]*?(\S.*)", re.IGNORECASE | re.MULTILINE)
+_LINE = re.compile(r"^[-*# \t]*licen[sc]e[* ]*:[* \t]*(.*)", re.IGNORECASE | re.MULTILINE)
 _CREATIVE_COMMONS = re.compile(r"(?:\bcc|creativecommons\.org/licenses)\W*(by(?:[-_ ](?:nc|sa|nd))*)\W*(\d\.\d)?", re.I)
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non.?commercial|research|\bcpml\b", re.IGNORECASE)
 _NAMES_NONE = re.compile(r"see\b|unknown|none|n/a|https?:", re.IGNORECASE)

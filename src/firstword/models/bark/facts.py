@@ -17,6 +17,7 @@ BARK = SlowModel(
     files=("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "pytorch_model.bin"),
     modules=("torch", "transformers"),
     synthesiser="firstword.models.bark.model:Bark",
+    streams=False,
     max_chars=_MAX_CHARS,
     speakers={name: name for name in _SPEAKERS},
 )

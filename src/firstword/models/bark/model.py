@@ -21,8 +21,6 @@ _END_PROBABILITY = 0.2
 class Bark:
     def __init__(self, folder: Path, device: str, checkpoint: Callable[[], None]) -> None:
         library: Any = transformers
-        library.logging.set_verbosity_error()
-        library.logging.disable_progress_bar()
         dtype = torch.float16 if device == "cuda" else torch.float32
         # The whole processor would look for every speaker's files, in another repository of the hub.
         self._processor = library.BarkProcessor(library.AutoTokenizer.from_pretrained(folder, local_files_only=True))

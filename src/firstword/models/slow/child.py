@@ -1,6 +1,5 @@
 """The child's end of a model's process. The first request makes the object, and each later one calls its method."""
 
-import os
 import pkgutil
 import signal
 import sys
@@ -11,10 +10,8 @@ from typing import Any
 
 from firstword.core.errors import FirstwordError, InvalidRequestError
 
-_LOWEST_PRIORITY = 19
 
-
-def stop_if_unwanted(connection: Connection) -> None:
+def _stop_if_unwanted(connection: Connection) -> None:
     """The parent sends nothing during a call, but for word that it has given up."""
     if connection.poll():
         raise FirstwordError("its stream was cancelled")
@@ -37,7 +34,7 @@ def _serve(connection: Connection) -> None:
     outcome, served = _outcome(lambda: pkgutil.resolve_name(factory)(*arguments))
     connection.send((outcome, None if outcome == "done" else served))
     if hasattr(served, "checkpoint"):
-        served.checkpoint = lambda: stop_if_unwanted(connection)
+        served.checkpoint = lambda: _stop_if_unwanted(connection)
     while True:
         # None is word of giving up, which may come after the call has ended.
         if request := connection.recv():
@@ -46,10 +43,6 @@ def _serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(_LOWEST_PRIORITY)
-    if sys.platform == "linux":
-        with suppress(OSError):  # Sandboxes such as gVisor have no other policy.
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     # systemd signals every process of a service, and the parent still has replies to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with suppress(EOFError, OSError):

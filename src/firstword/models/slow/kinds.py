@@ -24,6 +24,8 @@ class SlowModel:
     """The weights are last."""
     modules: tuple[str, ...]
     synthesiser: str
+    streams: bool
+    """It gives a phrase in pieces, as it makes them."""
     max_chars: Mapping[str, int]
     """For each language that it speaks, the longest phrase that it is sure to finish."""
     speakers: Mapping[str, str]
@@ -33,7 +35,7 @@ class SlowModel:
     def missing_extra(self) -> str | None:
         if all(map(find_spec, self.modules)):
             return None
-        return f"{self.title} needs the '{self.name}' extra: pip install 'firstword[{self.name}]'"
+        return f"{self.title} needs the '{self.name}' extra. From the clone, run: pip install \".[{self.name}]\""
 
     def code_of(self, language: str) -> str:
         code = language.partition("-")[0]

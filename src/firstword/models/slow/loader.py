@@ -34,7 +34,12 @@ class SlowLoader:
         speaker = self._speaker(kind, entry, download)
         resident = self._resident(kind, download)
         voice = SlowVoice(
-            utterances=resident.model, speaker=speaker, model=kind.name, language=language, max_phonemes=max_chars
+            utterances=resident.model,
+            speaker=speaker,
+            model=kind.name,
+            language=language,
+            max_phonemes=max_chars,
+            streams=kind.streams,
         )
         return LoadedVoice(
             voice=voice,

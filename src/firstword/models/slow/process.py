@@ -10,6 +10,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
@@ -19,11 +20,21 @@ from firstword.core.settings import Settings
 
 _CHECK_INTERVAL_S = 0.1
 _RETRY_S = 5.0
+_LOWEST_PRIORITY = 19
+_DEFAULTS = {"OPENBLAS_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 
 def background_threads(settings: Settings) -> int:
     """Half, since a low priority is no help against a container's quota, or on cores that share their units."""
     return max(1, (settings.threads or usable_cores()) // 2)
+
+
+def lower_priority(pid: int) -> None:
+    """The threads that it goes on to start inherit this."""
+    os.setpriority(os.PRIO_PROCESS, pid, _LOWEST_PRIORITY)
+    if sys.platform == "linux":
+        with suppress(OSError):  # Sandboxes such as gVisor have only the usual policy.
+            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
 class ModelProcess:
@@ -46,12 +57,13 @@ class ModelProcess:
                 # Standard output may be carrying audio.
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **threading_rules, "PYTHONPATH": _search_path()},
+                env={**_DEFAULTS, **os.environ, **threading_rules, "PYTHONPATH": _search_path()},
                 # Out of reach of Ctrl-C. A session of its own would be scheduled apart, and undo the priority.
                 process_group=0,
             )
         self.close = weakref.finalize(self, _end, self._child)
         try:
+            lower_priority(self._child.pid)
             self.call(factory, *arguments)
         except BaseException:
             self.close()

@@ -54,6 +54,7 @@ class SlowVoice:
     model: str
     language: str
     max_phonemes: int
+    streams: bool
     wanted: bool = True
     rate_hz: int = RATE_HZ
     pausable: bool = False
@@ -69,7 +70,8 @@ class SlowVoice:
     def utter(self, phonemes: str, speed: float, cores: Cores) -> "SlowUtterance":
         code = self.language.partition("-")[0]
         advance = self.utterances.begin(lambda: self.wanted, phonemes, self.speaker, code, speed)
-        return SlowUtterance(advance, len(phonemes), len(phonemes) * _CHARACTER_S.get(code, _USUAL_CHARACTER_S) / speed)
+        expected_s = len(phonemes) * _CHARACTER_S.get(code, _USUAL_CHARACTER_S) / speed
+        return SlowUtterance(advance, len(phonemes), expected_s, streams=self.streams)
 
 
 class SlowUtterance:
@@ -77,8 +79,8 @@ class SlowUtterance:
 
     estimated = True
 
-    def __init__(self, advance: Callable[[], Samples | None], length: int, expected_s: float) -> None:
-        self._advance, self._expected_s = advance, expected_s
+    def __init__(self, advance: Callable[[], Samples | None], length: int, expected_s: float, *, streams: bool) -> None:
+        self._advance, self._expected_s, self._streams = advance, expected_s, streams
         self._given = 0
         self._kept = np.zeros(0, np.float32)
         """The last sound and the silence after it, which are the end if no more sound comes."""
@@ -92,6 +94,9 @@ class SlowUtterance:
 
     def step(self, window_s: float) -> Samples:
         samples, ended = self._next_sound()
+        while not (ended or self._streams):
+            more, ended = self._next_sound()
+            samples = np.concatenate([samples, more])
         if not self._given:
             samples[:_FADE_SAMPLES] *= np.linspace(0, 1, len(samples[:_FADE_SAMPLES]), dtype=np.float32)
         reached = min(int(np.searchsorted(self._edges_s, self._given / RATE_HZ, "right")), len(self._edges_s) - 1) - 1

@@ -25,6 +25,7 @@ XTTS = SlowModel(
     files=("config.json", "vocab.json", SPEAKERS_FILE, "model.pth"),
     modules=("TTS", "torch", "torchaudio"),
     synthesiser="firstword.models.xtts.model:Xtts",
+    streams=True,
     # Within the limits past which its tokenizer warns that the audio may be cut short.
     max_chars=dict.fromkeys(("de", "en", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr"), 200)
     | dict.fromkeys(("ar", "cs", "hi", "ru"), 150)
