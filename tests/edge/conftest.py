@@ -2,6 +2,7 @@ import pytest
 
 from tests.edge.rig import Rig
 from tests.edge.tones import Tones
+from tests.protocols.realtime.scripted import _chat_server, chat, scripted_agent  # noqa: F401
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ class Leg:
         """A backend that is working may only be busy or slow, unless it has room and yet lets a listener run dry."""
         inflow, now_s = self._inflow, time.monotonic()
         limit_s = _STALL_S if self.opened else _OPENING_S
-        if inflow.credit_s <= 0 or now_s - inflow.active_at_s < limit_s:
+        if inflow.credit_s <= 0 or now_s - inflow.active_at_s < limit_s or self.backend.is_quiet:
             return False
         if self.backend.idle_s >= limit_s:
             return True
