@@ -15,8 +15,10 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
+from tests.agent.llm.servers import says
 from tests.audio.decoding import decode
 from tests.clients.listening import FIRST, SECOND, THIRD, assert_heard
+from tests.protocols.realtime.scripted import _chat_server, agent_http, chat, scripted_agent  # noqa: F401
 from tests.server.live import serving
 
 ROOT = Path(__file__).parents[2]
@@ -65,6 +67,13 @@ def test_curl(start, tmp_path):
 @pytest.mark.parametrize("name", ["openai_sdk.py", "pipecat_pipeline.py", "livekit_tts.py"])
 def test_a_library_speaks(start, name):
     assert_heard(*decode(output_of(start(name)), "pcm"), FIRST)
+
+
+def test_a_spoken_question_gets_a_spoken_answer(start, agent_http, chat):  # noqa: F811
+    chat.replies[:] = [says(FIRST)]
+    process = start("realtime_call.py", FIRSTWORD_URL=str(agent_http.base_url))
+    assert_heard(*decode(output_of(process), "pcm"), FIRST)
+    assert "weather" in chat.requests[0]["messages"][-1]["content"]
 
 
 @contextmanager

@@ -6,9 +6,6 @@ import aiohttp
 import numpy as np
 import pytest
 from pipecat.frames.frames import (
-    BotStoppedSpeakingFrame,
-    EndFrame,
-    ErrorFrame,
     InterruptionFrame,
     LLMFullResponseEndFrame,
     LLMFullResponseStartFrame,
@@ -17,36 +14,12 @@ from pipecat.frames.frames import (
     TTSStoppedFrame,
     TTSTextFrame,
 )
-from pipecat.pipeline.pipeline import Pipeline
-from pipecat.pipeline.worker import PipelineWorker
-from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 from pipecat.services.elevenlabs.tts import ElevenLabsHttpTTSService, ElevenLabsTTSService
 from pipecat.services.openai.tts import OpenAITTSService
-from pipecat.workers.runner import WorkerRunner
 
 from tests.clients.listening import FIRST, SECOND, THIRD, assert_heard
+from tests.clients.pipelines import audio_of, piped
 from tests.clients.vendors import KEY, url  # noqa: F401
-
-
-class Tap(FrameProcessor):
-    """Stands where a transport would, and keeps what goes by."""
-
-    def __init__(self):
-        super().__init__()
-        self.frames = asyncio.Queue()
-
-    async def process_frame(self, frame, direction):
-        await super().process_frame(frame, direction)
-        self.frames.put_nowait(frame)
-        await self.push_frame(frame, direction)
-        if isinstance(frame, TTSStoppedFrame):
-            await self.push_frame(BotStoppedSpeakingFrame(), FrameDirection.UPSTREAM)
-
-    async def until(self, kind):
-        frames = [await self.frames.get()]
-        while not isinstance(frames[-1], kind):
-            frames.append(await self.frames.get())
-        return frames
 
 
 @pytest.fixture
@@ -59,14 +32,9 @@ def run(url):  # noqa: F811
 
     async def main(service, script):
         async with aiohttp.ClientSession() as session, asyncio.timeout(120):
-            before, after, runner = Tap(), Tap(), WorkerRunner(handle_sigint=False)
-            worker = PipelineWorker(Pipeline([before, services[service](session), after]))
-            await runner.add_workers(worker)
-            running = asyncio.create_task(runner.run())
-            frames = await script(worker, after)
-            await worker.queue_frame(EndFrame())
-            await running
-            assert not [frame for frame in await before.until(EndFrame) if isinstance(frame, ErrorFrame)]
+            async with piped([services[service](session)]) as (worker, tap, errors):
+                frames = await script(worker, tap)
+            assert not errors
             return frames
 
     return lambda service, script: asyncio.run(main(service, script))
@@ -75,11 +43,6 @@ def run(url):  # noqa: F811
 def turn(text):
     tokens = [LLMTextFrame(f"{word} ") for word in text.split()]
     return [LLMFullResponseStartFrame(), *tokens, LLMFullResponseEndFrame()]
-
-
-def audio_of(frames):
-    sounds = [frame for frame in frames if isinstance(frame, TTSAudioRawFrame)]
-    return np.frombuffer(b"".join(frame.audio for frame in sounds), "<i2"), sounds[0].sample_rate
 
 
 def words_of(frames):

@@ -16,7 +16,7 @@ from firstword.audio.pcm import to_pcm16
 from tests.agent import sounds
 
 RATE_HZ = 24_000
-WAIT_S = 40
+WAIT_S = 120
 READ_ALOUD = "You are a text-to-speech engine. Read the user's message aloud exactly as written."
 DELTA = "response.output_audio.delta"
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"

@@ -1,6 +1,8 @@
 """aiortc as a caller, with a microphone that says what it is given and an ear that keeps what it hears."""
 
 import asyncio
+import functools
+import inspect
 import json
 from contextlib import asynccontextmanager, suppress
 
@@ -82,6 +84,18 @@ async def browsing():
         yield browser
     finally:
         await browser.connection.close()
+
+
+def with_browser(test):
+    """Runs an async test, whose first argument is a Browser and whose others are fixtures."""
+
+    async def main(fixtures):
+        async with browsing() as browser:
+            await test(browser, **fixtures)
+
+    run = functools.wraps(test)(lambda **fixtures: asyncio.run(main(fixtures)))
+    run.__signature__ = inspect.signature(functools.partial(test, None))
+    return run
 
 
 async def eventually(condition):

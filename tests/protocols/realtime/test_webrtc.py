@@ -17,23 +17,11 @@ from firstword.core.recognition import RecognitionOptions
 from firstword.protocols.realtime.webrtc.ice import ice_server
 from tests.agent.llm.servers import says
 from tests.protocols.realtime.calling import DELTA, TRANSCRIBED, aloud, message, speech
-from tests.protocols.realtime.peers import CALLS, browsing, eventually
+from tests.protocols.realtime.peers import CALLS, browsing, eventually, with_browser
 from tests.protocols.realtime.scripted import OBJECTION, OPENING
 from tests.server.live import serving
 
-pytestmark = pytest.mark.anyio
 STARTED, STOPPED, CLEARED = (f"output_audio_buffer.{name}" for name in ("started", "stopped", "cleared"))
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
-async def browser():
-    async with browsing() as browser:
-        yield browser
 
 
 async def call_line(next_line, reply):
@@ -41,9 +29,8 @@ async def call_line(next_line, reply):
     return await asyncio.to_thread(next, lines)
 
 
-async def test_a_caller_talks_over_a_reply_that_is_made_but_not_yet_played(
-    agent_http, chat, engine, scripted_agent, browser
-):
+@with_browser
+async def test_a_caller_talks_over_a_reply(browser, agent_http, chat, engine, scripted_agent):
     chat.replies[:] = [says(OPENING * 3), says("The trains are late.")]
     objection = speech(engine, OBJECTION)
     await browser.dial(agent_http)
@@ -72,15 +59,14 @@ async def test_a_caller_talks_over_a_reply_that_is_made_but_not_yet_played(
     assert not browser.of(DELTA)
 
 
-async def test_the_sdk_begins_a_call_with_its_settings_and_hangs_up(engine, browser, next_line):
+@with_browser
+async def test_the_sdk_begins_a_call_with_its_settings_and_hangs_up(browser, engine, next_line):
     with serving(engine, api_key="sk-mine,sk-theirs") as http:
-        mine, theirs = (
-            openai.AsyncOpenAI(base_url=f"{http.base_url}/v1", api_key=key) for key in ("sk-mine", "sk-theirs")
-        )
+        mine, theirs = (openai.OpenAI(base_url=f"{http.base_url}/v1", api_key=key) for key in ("sk-mine", "sk-theirs"))
         # As a browser's, which is sent before it has found any address.
         offer = re.sub(r"a=candidate:.*\r\n", "", await browser.offer())
         session = {"type": "realtime", "instructions": "Xin chào.", "audio": {"input": {"turn_detection": None}}}
-        reply = (await mine.realtime.calls.create(sdp=offer, session=session)).response
+        reply = mine.realtime.calls.create(sdp=offer, session=session).response
         begun = (await browser.accept(reply.text))["session"]
         assert (reply.status_code, reply.headers["content-type"]) == (201, "application/sdp")
         assert (begun["instructions"], begun["audio"]["input"]["turn_detection"]) == ("Xin chào.", None)
@@ -96,13 +82,14 @@ async def test_the_sdk_begins_a_call_with_its_settings_and_hangs_up(engine, brow
 
         call_id = reply.headers["location"].removeprefix(f"{CALLS}/")
         with pytest.raises(openai.NotFoundError):
-            await theirs.realtime.calls.hangup(call_id)
-        await mine.realtime.calls.hangup(call_id)
+            theirs.realtime.calls.hangup(call_id)
+        await asyncio.to_thread(mine.realtime.calls.hangup, call_id)
         await eventually(lambda: browser.connection.connectionState == "closed")
         assert {"outcome": "ok", "key": "api-key-1"}.items() <= (await call_line(next_line, reply)).items()
 
 
-async def test_a_peer_that_never_connects_or_that_vanishes_is_cleaned_up(engine, browser, next_line, monkeypatch):
+@with_browser
+async def test_a_peer_that_never_connects_or_that_vanishes_is_cleaned_up(browser, engine, next_line, monkeypatch):
     monkeypatch.setattr(aioice.ice, "CONSENT_INTERVAL", 0.1)
     monkeypatch.setattr(aioice.ice, "CONSENT_FAILURES", 2)
     calls = engine.load().calls
@@ -118,7 +105,8 @@ async def test_a_peer_that_never_connects_or_that_vanishes_is_cleaned_up(engine,
         assert engine.load().calls == calls
 
 
-async def test_draining_waits_for_a_call_and_ends_it_when_the_grace_is_over(engine, browser):
+@with_browser
+async def test_draining_waits_for_a_call_and_ends_it_when_the_grace_is_over(browser, engine):
     with serving(engine, drain_s=600) as http:
         await browser.dial(http)
         await browser.until("error")
@@ -131,7 +119,8 @@ async def test_draining_waits_for_a_call_and_ends_it_when_the_grace_is_over(engi
         await eventually(lambda: not http.thread.is_alive())
 
 
-async def test_a_bad_offer_is_named_and_holds_nothing(engine, http, browser):
+@with_browser
+async def test_a_bad_offer_is_named_and_holds_nothing(browser, engine, http):
     offer, calls = await browser.offer(), engine.load().calls
     filming = RTCPeerConnection(RTCConfiguration([]))
     filming.addTransceiver("audio"), filming.addTransceiver("video")
@@ -152,13 +141,15 @@ async def test_a_bad_offer_is_named_and_holds_nothing(engine, http, browser):
     assert engine.load().calls == calls
 
 
-async def test_without_aiortc_the_error_says_what_to_install(http, browser, monkeypatch):
+@with_browser
+async def test_without_aiortc_the_error_says_what_to_install(browser, http, monkeypatch):
     offer = await browser.offer()
     monkeypatch.setitem(sys.modules, "aiortc", None)
     assert "pip install aiortc" in http.post(CALLS, content=offer).json()["error"]["message"]
 
 
-async def test_only_the_operators_stun_server_is_asked(engine, http, browser, monkeypatch):
+@with_browser
+async def test_only_the_operators_stun_server_is_asked(browser, engine, http, monkeypatch):
     asked, real = [], aioice.Connection.__init__
     offer = await browser.offer()
 
@@ -194,6 +185,7 @@ def test_a_turn_server_carries_its_password_and_a_bad_one_does_not_show_it():
     assert "secret" not in str(error.value)
 
 
+@with_browser
 async def test_aiortc_still_has_the_jitter_buffer_that_is_replaced(browser):
     (receiver,) = browser.connection.getReceivers()
     assert isinstance(getattr(receiver, f"_{RTCRtpReceiver.__name__}__jitter_buffer"), JitterBuffer)

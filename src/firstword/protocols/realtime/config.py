@@ -90,6 +90,10 @@ class Transcription(Body):
         prompt = " ".join(filter(None, [self.prompt, ", ".join(self.keywords)]))
         return RecognitionOptions(language=language or None, prompt=prompt or None)
 
+    def shown(self) -> Fields:
+        """Pipecat stops reading at a field that it does not know here."""
+        return {name: value for name, value in self.model_dump().items() if value != []}
+
 
 class Input(Body):
     format: AudioFormat = AudioFormat()
@@ -183,7 +187,7 @@ class Config(Body):
         audio_in = {
             "format": heard.format.shown(),
             "noise_reduction": None,
-            "transcription": heard.transcription and heard.transcription.model_dump(),
+            "transcription": heard.transcription and heard.transcription.shown(),
             "turn_detection": heard.turn_detection and heard.turn_detection.shown(),
         }
         if self.type == "transcription":

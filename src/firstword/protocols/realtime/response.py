@@ -27,7 +27,7 @@ class Response:
     """It has been cancelled or talked over, so whatever is still on its way from the call goes nowhere."""
     talked_over: bool = False
     _created: bool = False
-    body_pieces: list[str] | None = None
+    _pieces: list[str] | None = None
     """Of its message's text, while that is open."""
     _output: list[Fields] = field(default_factory=list)
 
@@ -47,9 +47,9 @@ class Response:
 
     def opened(self) -> list[Fields]:
         """Not until there is something to say, since a reply that only calls a tool has no message."""
-        if self.body_pieces is not None:
+        if self._pieces is not None:
             return []
-        self.body_pieces = []
+        self._pieces = []
         item: Fields = {**shown(self._message(), "in_progress"), "content": []}
         return [
             *self._about(item, "added"),
@@ -58,8 +58,8 @@ class Response:
 
     def text(self, delta: str) -> list[Fields]:
         events = self.opened()
-        assert self.body_pieces is not None
-        self.body_pieces.append(delta)
+        assert self._pieces is not None
+        self._pieces.append(delta)
         kind = "output_audio_transcript" if self.spoken else "output_text"
         return [*events, {"type": f"response.{kind}.delta", **self.place, "delta": delta}]
 
@@ -92,7 +92,7 @@ class Response:
         return [*events, {"type": "response.done", "response": response}]
 
     def _closed(self, status: str) -> list[Fields]:
-        if self.body_pieces is None:
+        if self._pieces is None:
             return []
         message, events = self._message(), list[Fields]()
         if self.spoken:
@@ -103,7 +103,7 @@ class Response:
         events.append({"type": "response.content_part.done", **self.place, "part": self._part()})
         events += self._about(shown(message, status), "done")
         self._output.append(shown(message, status))
-        self.body_pieces = None
+        self._pieces = None
         return events
 
     def _about(self, item: Fields, stage: str) -> list[Fields]:
@@ -115,7 +115,7 @@ class Response:
         return events
 
     def _message(self) -> Message:
-        return Message(id=self.item_id, role="assistant", text="".join(self.body_pieces or ()), spoken=self.spoken)
+        return Message(id=self.item_id, role="assistant", text="".join(self._pieces or ()), spoken=self.spoken)
 
     def _part(self) -> Fields:
         text = self._message().text
