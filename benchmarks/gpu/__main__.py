@@ -75,7 +75,7 @@ def spoken(runner, phrases):
 def passes_agree(bench, fast, plain, dtype):
     """Each pass on the same inputs. Whole phrases cannot be compared so, since the least change of pitch moves every
     later sample."""
-    examples = Examples(bench.card, dtype, bench.fit.usual)
+    examples = Examples(bench.card, dtype, len(bench.fit.usual))
     for own, other in zip(fast.passes, plain.passes, strict=True):
         with bench.card.turn():
             inputs = getattr(examples, own.name)(*own.shapes.all()[-1])

@@ -9,17 +9,16 @@ from hypothesis import strategies as st
 
 from firstword.core.errors import BusyError
 from firstword.engine.batching.ledger import TICK_S, Ledger
-from firstword.engine.batching.policy import Work
 from firstword.engine.scheduling.demand import USABLE, Demand, least_delay_s
 from firstword.engine.scheduling.scheduler import BATCH_PATIENCE_S
-from tests.engine.batching.simulation import LARGE, PROCESSOR, SMALL, Card, Simulation
+from tests.engine.batching.simulation import LARGE, PROCESSOR, SMALL, Simulation, card, listeners
 
 
 def crowd(simulation, load, for_s, seed=0, **options):
     """Requests of about ten seconds each, at this share of what the card could make if launching were free."""
     chance, at_s = random.Random(seed), 0.0
     while at_s < for_s:
-        at_s += chance.expovariate(load * simulation.card.listeners(4) / 10)
+        at_s += chance.expovariate(load * listeners(simulation.machine) / 10)
         phrases_s = [chance.uniform(0.5, 3), *(chance.uniform(1, 10) for _ in range(chance.randrange(4)))]
         simulation.ask(at_s, phrases_s, **options)
     return simulation
@@ -34,14 +33,14 @@ def with_gaps(requests):
 
 
 cards = st.builds(
-    Card, st.floats(0.001, 0.005), st.floats(0.004, 0.02), st.floats(0.005, 0.03), st.floats(0.001, 0.006)
+    card, st.floats(0.001, 0.005), st.floats(0.004, 0.02), st.floats(0.005, 0.03), st.floats(0.001, 0.006)
 )
 
 
 @settings(derandomize=True, deadline=None, max_examples=12)
 @given(cards, st.floats(0.1, 3), st.integers(0, 99))
-def test_at_any_load_whoever_is_admitted_hears_all_soon_and_hardly_any_has_a_gap(card, load, seed):
-    simulation = crowd(Simulation(card, seed=seed), load, 12, seed).run()
+def test_at_any_load_whoever_is_admitted_hears_all_soon_and_hardly_any_has_a_gap(machine, load, seed):
+    simulation = crowd(Simulation(machine, seed=seed), load, 12, seed).run()
     requests = admitted(simulation)
     assert [request.heard_s for request in requests] == pytest.approx([sum(each.phrases_s) for each in requests])
     assert with_gaps(requests) <= 1 + len(requests) // 100
@@ -54,7 +53,7 @@ def test_a_lone_request_waits_for_nothing_but_its_own_opening():
     simulation = Simulation(LARGE)
     request = simulation.ask(1, [3, 8])
     simulation.run()
-    assert request.first_sound_s < 1.1 * (0.008 + 0.002 + 0.0004 + 3 * 0.0002)
+    assert request.first_sound_s < 1.1 * LARGE.opening.of(3)
 
 
 def test_batches_grow_with_the_load_and_carry_a_thousand_listeners():
@@ -85,7 +84,7 @@ def test_a_crowd_that_cannot_be_refused_waits_its_turn_without_gaps():
     for _ in range(200):
         simulation.ask(0, [1.5, 9, 4], refusable=False)
     assert not with_gaps(simulation.run().requests)
-    assert 200 * 14.5 / simulation.now_s > 0.7 * SMALL.listeners(4)
+    assert 200 * 14.5 / simulation.now_s > 0.7 * listeners(SMALL)
 
 
 def test_a_refusal_says_when_to_try_again():
@@ -132,9 +131,9 @@ def test_calls_keep_a_share_that_requests_and_further_calls_cannot_take():
         while True:
             simulation.policy.hold_call(name := f"call {len(calls)}", listening_cost=0, refusable=True)
             calls.append(name)
-    assert SMALL.listeners(4) < len(calls) < 2 * SMALL.listeners(4)
+    assert listeners(SMALL) < len(calls) < 2 * listeners(SMALL)
     assert simulation.policy.load().headroom < 0.02
-    replies = [simulation.ask(1 + number / 20, [2, 3], session=name) for number, name in enumerate(calls)]
+    replies = [simulation.ask(1 + number / 15, [2, 3], session=name) for number, name in enumerate(calls)]
     crowd(simulation, 2, 8).run()
     assert not any(reply.refusal for reply in replies)
     assert not with_gaps(replies)
@@ -147,12 +146,11 @@ def test_calls_keep_a_share_that_requests_and_further_calls_cannot_take():
 def test_a_slow_spell_is_learnt_and_then_forgotten():
     simulation = Simulation(SMALL)
     factors = []
-    for card in (SMALL, Card(0.006, 0.012, 0.04, 0.006), SMALL):
-        simulation.card = card
+    for machine in (SMALL, SMALL.slowed(3), SMALL):
+        simulation.machine = machine
         factors.append(crowd(simulation, 0.8, 15).run().policy.load().real_time_factor)
     assert factors[1] > 2 * factors[0]
     assert factors[2] == pytest.approx(factors[0], rel=0.25)
-    assert {batch.work for batch in simulation.batches} == {Work.OPENING, Work.WINDOW}
 
 
 demands = st.builds(

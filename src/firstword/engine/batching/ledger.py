@@ -32,7 +32,7 @@ class _Curve:
                         self._bends_s[first + length] -= sign * rate * TICK_S
 
     def due_s(self) -> NDArray[np.float64]:
-        return (self._lumps_s + self._bends_s.cumsum()).cumsum()
+        return np.cumsum(self._lumps_s + self._bends_s.cumsum())
 
 
 class Ledger:

@@ -183,7 +183,7 @@ class BatchWorkers:
         for claim in {self._news.get(): None for _ in range(self._news.qsize())}:
             self._review(claim, now_s)
         for claim in list(iter(partial(self._reviews.take, now_s), None)):
-            self._review(cast("Claim", claim), now_s)
+            self._review(claim, now_s)
         for claim in self._policy.releases():
             self._jobs[claim].release(now_s)
 

@@ -82,9 +82,7 @@ class HostWatch(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **kwargs or {})
         self.operations += 1
-        if any(
-            torch.is_tensor(each) and each.device.type == "cpu" and each.dim() for each in tree_leaves((args, result))
-        ):
+        if any(torch.is_tensor(each) and each.device.type == "cpu" for each in tree_leaves((args, result))):
             self.on_host.append(function)
         return result
 
@@ -93,7 +91,7 @@ def test_no_pass_reads_a_value_or_touches_the_host():
     """A capture allows neither. On the meta device there are no values, so reading one raises."""
     card, fit = Card("meta"), Fit.load()
     runner = Runner(lambda _, shape: np.zeros(shape, np.float32), fit, card, replace(PLAIN, dtype=torch.float16))
-    examples = Examples(card, torch.float16, fit.usual)
+    examples = Examples(card, torch.float16, len(fit.usual))
     for each in runner.passes:
         inputs = [x if torch.is_tensor(x) else card.upload(x) for x in getattr(examples, each.name)(2, 4)]
         with HostWatch() as watch:

@@ -12,7 +12,8 @@ import torch
 from benchmarks.measures import distance_db
 from firstword.core.errors import BusyError
 from firstword.models.kokoro.batched.card import Card
-from firstword.models.kokoro.batched.passes import Shapes
+from firstword.models.kokoro.batched.examples import Examples
+from firstword.models.kokoro.batched.passes import Shapes, agree
 from firstword.models.kokoro.batched.phrase import BatchedUtterance
 from firstword.models.kokoro.batched.runner import Runner
 from firstword.models.kokoro.batched.tuning import PLAIN
@@ -159,10 +160,22 @@ def test_an_unfamiliar_phrase_gets_exact_statistics(heart, runner, monkeypatch):
     assert set(rendered) == set(phrases[:2])
 
 
-def test_half_precision_is_close_to_single(onnx_path, heart, streamed):
+@pytest.fixture(scope="module")
+def half(onnx_path):
     tuning = replace(PLAIN, dtype=torch.float16, windows=Shapes((1,), (18,), 18))
     with onnx_path.open("rb") as file:
-        half = Runner(Weights(file).shaped, Fit.load(), Card(), tuning)
+        return Runner(Weights(file).shaped, Fit.load(), Card(), tuning)
+
+
+def test_the_warm_ups_check_can_pass_and_can_fail_in_half_precision(half):
+    examples = Examples(Card(), torch.float16, half.store.statistics.shape[1])
+    for each in half.passes:
+        first, second = (each(*getattr(examples, each.name)(1, 8)) for _ in range(2))
+        assert all(map(agree, first, first))
+        assert not all(map(agree, first, second))
+
+
+def test_half_precision_is_close_to_single(half, heart, streamed):
     samples = replace(heart, graph=half).utter(PHONEMES, 1.0, cores_of(1)).step(0.12)
     assert half.store.features.dtype == torch.float16
     assert 35 < snr_db(streamed[: len(samples)], samples) < 80

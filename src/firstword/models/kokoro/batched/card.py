@@ -63,7 +63,8 @@ class CudaCard(Card):
         # Ahead of any other model's work in this process.
         self._compute = torch.cuda.Stream(priority=-1)  # type: ignore[no-untyped-call]
         self._copies = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-        self._pool = torch.cuda.graph_pool_handle()
+        self._graphs: list[torch.cuda.CUDAGraph] = []
+        """All are kept, since a pool cannot be used again once its last graph has gone."""
 
     def free_bytes(self) -> int:
         free, total = torch.cuda.mem_get_info()
@@ -95,8 +96,9 @@ class CudaCard(Card):
         return wait
 
     def capture(self, run: Callable[[], Tensors]) -> tuple[Callable[[], None], Tensors]:
-        graph = torch.cuda.CUDAGraph()
+        graph, pool = torch.cuda.CUDAGraph(), self._graphs[0].pool() if self._graphs else None
         # In the default mode, an allocation by the recogniser's thread would spoil the capture.
-        with torch.cuda.graph(graph, pool=self._pool, stream=self._compute, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, pool=pool, stream=self._compute, capture_error_mode="thread_local"):
             outputs = run()
+        self._graphs.append(graph)
         return graph.replay, outputs

@@ -12,10 +12,12 @@ from firstword.models.kokoro.batched.phonemes import SYMBOLS, WIDTH
 from firstword.models.kokoro.batched.source import tones_of
 from firstword.models.kokoro.features import Floats
 
+_LOG_DEVIATION = 3
+
 
 class Examples:
-    def __init__(self, card: Card, dtype: torch.dtype, usual_statistics: Floats) -> None:
-        self._card, self._dtype, self._usual = card, dtype, usual_statistics
+    def __init__(self, card: Card, dtype: torch.dtype, statistics_size: int) -> None:
+        self._card, self._dtype, self._statistics_size = card, dtype, statistics_size
         self._random = np.random.default_rng(0)
 
     def phonemes(self, rows: int, length: int) -> list[Input]:
@@ -31,10 +33,12 @@ class Examples:
         return [features, tones, self._lengths(rows, length) * [0, 0, 1, 1], self._noise(rows, STYLE)]
 
     def windows(self, rows: int, length: int) -> list[Input]:
-        return [*self.wholes(rows, length + 2 * CONTEXT_FRAMES), self._usual + self._noise(rows, len(self._usual))]
+        # Random features do not fit any real statistics. With deviations too small, each layer grows until it overflows.
+        statistics = _LOG_DEVIATION + self._noise(rows, self._statistics_size)
+        return [*self.wholes(rows, length + 2 * CONTEXT_FRAMES), statistics]
 
     def _lengths(self, rows: int, length: int) -> NDArray[np.int64]:
         return self._random.integers(length // 2, length, size=(rows, 1), endpoint=True)
 
     def _noise(self, *shape: int) -> Floats:
-        return self._random.standard_normal(shape, np.float32) / 10
+        return self._random.standard_normal(shape, np.float32) / np.float32(10)

@@ -115,7 +115,7 @@ class _Stage:
         noise = self._noise(self._noise_conv(spectra), activate)
         _, length, width = noise.shape
         lead = self._stride // 2 - self._is_last
-        x = self._upsample(x).unflatten(2, (self._stride, width)).flatten(1, 2)[:, lead : lead + length]
+        x = self._upsample(x).view(len(x), -1, width)[:, lead : lead + length]
         if self._is_last:
             # It is one row longer, for a reflected row at the phrase's start.
             first = bounds[:, :1, None].clamp(0, length - 3).expand(-1, 1, width)
@@ -188,7 +188,7 @@ class Generator:
         log_size, turn = self._post(x).float().chunk(2, -1)
         size, angle = log_size.exp(), turn.sin()
         waves = _zeroed(torch.cat([size * angle.cos(), size * angle.sin()], -1), bounds) @ self._synthesis
-        hops = functional.pad(waves, (0, 0, 1, 1)).unflatten(-1, (TAPS // HOP, HOP))
+        hops = functional.pad(waves, (0, 0, 1, 1)).view(len(x), -1, TAPS // HOP, HOP)
         return (hops[:, 3:, 0] + hops[:, 2:-1, 1] + hops[:, 1:-2, 2] + hops[:, :-3, 3]).flatten(1)
 
 

@@ -14,8 +14,8 @@ from firstword.models.kokoro.weights import Weights
 
 
 def load_runner(path: Path, device: Device, threads: int, *, plain: bool) -> Runner:
-    if device == "cpu":
-        torch.set_num_threads(threads)
+    # Beside a card, torch's threads would only share out small copies, and then spin on the server's cores.
+    torch.set_num_threads(threads if device == "cpu" else 1)
     try:
         card = CudaCard() if device == "cuda" else Card()
         tuning = PLAIN if plain or device == "cpu" else fast_tuning(card)

@@ -72,7 +72,7 @@ class _Albert:
         x = self._widen(self._embedding_norm(x))
         hidden_keys = torch.where(mask, 0.0, -torch.inf)[:, None, None, :, 0]
         for _ in range(_LAYERS):
-            query, key, value = self._attend(x).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+            query, key, value = torch.unflatten(self._attend(x), -1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
             attended = functional.scaled_dot_product_attention(query, key, value, hidden_keys)
             x = self._attention_norm(x + self._merge(attended.transpose(1, 2).flatten(2)))
             x = self._output_norm(x + self._contract(functional.gelu(self._expand(x), approximate="tanh")))

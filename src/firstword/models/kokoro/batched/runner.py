@@ -14,7 +14,7 @@ from firstword.models.kokoro.batched.examples import Examples
 from firstword.models.kokoro.batched.frames import FramePass
 from firstword.models.kokoro.batched.generator import CONTEXT_FRAMES, Generator
 from firstword.models.kokoro.batched.layers import STYLE, Loader, Read
-from firstword.models.kokoro.batched.passes import Pass
+from firstword.models.kokoro.batched.passes import Input, Pass
 from firstword.models.kokoro.batched.phonemes import PhonemePass
 from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES, Phrase, no_memory
 from firstword.models.kokoro.batched.source import tones_of
@@ -44,7 +44,7 @@ class Runner:
             self.passes = self._windows, self._wholes, self._frames, self._phonemes
             self.store = Store(store_bytes, len(fit.usual), tuning.dtype, card.device)
             if tuning.captures:
-                examples = Examples(card, tuning.dtype, fit.usual)
+                examples = Examples(card, tuning.dtype, len(fit.usual))
                 for each in self.passes:
                     each.capture(getattr(examples, each.name))
 
@@ -163,7 +163,7 @@ class Runner:
         whole_spans = np.column_stack([spans, [len(phrase.energy) for phrase in phrases]])
         with card.turn():
             slots = card.upload(np.array([_place(phrase).slot for phrase in phrases]))
-            inputs = [store.features[card.upload(rows)], tones, whole_spans, store.timbres[slots]]
+            inputs: list[Input] = [store.features[card.upload(rows)], tones, whole_spans, store.timbres[slots]]
             copy = card.download(*(run(*inputs, store.statistics[slots]) if run is self._windows else run(*inputs)))
         return dict(zip(phrases, copy()[0], strict=True))
 
