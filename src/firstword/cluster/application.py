@@ -74,4 +74,4 @@ def application(given: dict[str, Any], layout: Layout, keyring: Keyring | None =
         max_constructor_retry_count=3,
         logging_config=LOGGING,
     )
-    return replicas.bind(given, keyring, layout.target_load, keeper.bind(given.get("data_dir")))
+    return replicas.bind(given, keyring, layout, keeper.bind(given.get("data_dir")))

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from firstword.cluster import scaling
 from firstword.cluster.exchange import Exchange
+from firstword.cluster.layout import Layout
 from firstword.cluster.library import SharedLibrary
 from firstword.cluster.notes import KEY
 from firstword.cluster.peers import Peers, peer_routes
@@ -43,13 +44,13 @@ class Replica:
     """Ray sends it nothing until the constructor has returned, and so until it is warm."""
 
     async def __init__(  # type: ignore[misc]
-        self, given: dict[str, Any], keyring: Keyring | None, target_load: float, keeper: DeploymentHandle
+        self, given: dict[str, Any], keyring: Keyring | None, layout: Layout, keeper: DeploymentHandle
     ) -> None:
         """What is not `given` comes from this node's variables, as do the keys if there is no `keyring`."""
         _log_to_stderr()
         bind_replica_to_node()
         self._id = serve.get_replica_context().replica_id.unique_id
-        self._target_load, self._peers = target_load, Peers()
+        self._layout, self._peers = layout, Peers()
         self._requests, self._warned = 0, False
         self._copies = tempfile.TemporaryDirectory(prefix="firstword-voices-")
         self._settings = Settings(**given | {"data_dir": Path(self._copies.name)})
@@ -107,8 +108,10 @@ class Replica:
                 "Warning: no refusal is passed on and no slow caller is held back, as Ray's proxy started without %s.",
                 " ".join(f"{name}={value}" for name, value in VARIABLES.items()),
             )
-        others = min(serve.get_replica_context().world_size, MAX_TRIES) - 1 - len(scope.get(KEY, ()))
-        pass_as = self._id if others > 0 else None
+        # The router comes back to a replica that has refused only when there is no other.
+        refused_by = scope.get(KEY, ())
+        is_last = self._id in refused_by or len(refused_by) + 1 >= min(self._layout.most, MAX_TRIES)
+        pass_as = None if is_last else self._id
         self._requests += 1
         try:
             exchange = Exchange(scope, send, stall_timeout_s=self._settings.stall_timeout_s, pass_as=pass_as)
@@ -139,7 +142,7 @@ class Replica:
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
         refused, self._vitals.refused = self._vitals.refused, False
-        wanted = scaling.replicas_wanted(self._engine.load(), refused=refused, target_load=self._target_load)
+        wanted = scaling.replicas_wanted(self._engine.load(), refused=refused, target_load=self._layout.target_load)
         return {scaling.STAT: wanted}
 
     async def metrics(self) -> tuple[str, list[Metric]]:

@@ -1,0 +1,11 @@
+"""An added voice as it is stored, made with no model."""
+
+import numpy as np
+
+from firstword.models.added.record import Record, encode
+from firstword.models.kokoro.mix import TABLE_SHAPE
+
+
+def stored_voice(name, created_at=1):
+    record = Record(name=name, model="kokoro", language="en-us", created_at=created_at, consent=None, streams=False)
+    return encode(record, {"styles": np.zeros(TABLE_SHAPE)})
