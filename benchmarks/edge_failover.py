@@ -106,7 +106,7 @@ def listen_to(trials):
 
 @contextlib.contextmanager
 def listeners(url, voice):
-    """Real-time callers of the backend itself, added until it refuses one. Gives how many it kept."""
+    """Real-time callers of the backend itself, one fewer than it will take. Gives their number."""
     stop, answers, threads = threading.Event(), [], []
 
     def call(number):
@@ -118,7 +118,7 @@ def listeners(url, voice):
                     if not turn:
                         answers.append(reply.is_success)
                     length_s = len(reply.read()) / 2 / RATE_HZ if reply.is_success else 1.0
-                if not answers[number] or stop.wait(began_s + length_s - time.monotonic()):
+                if stop.wait(began_s + length_s - time.monotonic()) or not answers[number]:
                     return
 
     try:
@@ -127,6 +127,7 @@ def listeners(url, voice):
             threads[-1].start()
             until(lambda: len(answers) == len(threads))
             time.sleep(0.5)
+        answers[-2] = False
         yield sum(answers)
     finally:
         stop.set()
@@ -181,7 +182,7 @@ def main():
     parser.add_argument("--voices-dir", type=Path, required=True, help="Kokoro's voices, as <name>.bin")
     parser.add_argument("--voice", default="af_heart")
     parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--full", action="store_true", help="fill the survivor with listeners until it refuses one")
+    parser.add_argument("--full", action="store_true", help="leave the survivor room for only one more listener")
     parser.add_argument("--whisper", action="store_true", help="check the words in the audio too")
     options = parser.parse_args()
     serve = ["-m", "firstword", "serve", "--voices-dir", options.voices_dir, "--default-voice", options.voice]
@@ -192,7 +193,7 @@ def main():
         until(lambda: total(http, "backend_streams_total") >= 3 and not total(http, "backend_open_streams"))
         if options.full:
             with listeners(backends[1].url, options.voice) as count:
-                print(f"The survivor has {count} listeners of its own, and refused another")
+                print(f"The survivor has {count} listeners of its own, and room for one more")
                 trials = break_in_mid_speech(http, backends[:1], options)
         else:
             trials = break_in_mid_speech(http, backends, options)

@@ -1,13 +1,16 @@
 """Speech goes on from the last word delivered when its backend dies, goes silent or stops progressing."""
 
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from firstword.core.errors import BusyError
 from firstword.core.speech import SpeechOptions
+from firstword.edge.backend import Backend
 from firstword.edge.inflow import WINDOW_S
+from firstword.link.messages import Pong
 from tests.edge.rig import TEXT, assert_whole, check, joined, metric, states, until
 from tests.edge.tones import WORD_S, heard, level_of
 from tests.server.live import SPEECH, pcm
@@ -121,3 +124,13 @@ def test_a_slow_caller_pauses_its_own_stream_and_no_other(rig, pair, monkeypatch
     assert WINDOW_S <= backend.service.streams[0].made_s <= WINDOW_S + 0.5
     slow.cancel()
     assert until(lambda: backend.service.streams[0].cancelled)
+
+
+def test_a_backend_counts_as_working_however_long_it_was_idle_before(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now_s)
+    monkeypatch.setattr("firstword.edge.backend.time", clock)
+    backend, idle_s = Backend(None, None), []
+    for now_s, work_s in ((10, 5.0), (3600, 5.1), (3601, 5.1), (3602, 5.3)):  # noqa: B007
+        backend._heard(Pong(sent_s=None, load=None, draining=False, listens=False, work_s=work_s))
+        idle_s.append(backend.idle_s)
+    assert idle_s == [0, 3590, 3591, 0]

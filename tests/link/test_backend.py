@@ -4,8 +4,10 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from firstword.core.speech import SpeechOptions
 from firstword.link.frames import Assembler, frames_of
 from firstword.link.messages import PATH, Failed, Ping, Speak
+from firstword.link.work import MAX_CHARS
 from tests.edge.tones import Tones
 from tests.server.live import serving
 
@@ -49,5 +51,9 @@ def test_a_bad_request_fails_its_own_channel_alone(http):
         socket.send(next(frames_of(1, Speak(options=None, text="w1", form="whole"))))
         channel, answer = Assembler().add(socket.recv(60))
         assert (channel, type(answer)) == (1, Failed)
+        for frame in frames_of(2, Speak(options=SpeechOptions(), text="w" * (MAX_CHARS + 1), form="whole")):
+            socket.send(frame)
+        replies = (Assembler().add(socket.recv(60)) for _ in range(99))
+        assert "2,000,000 characters" in str(next(answer for channel, answer in replies if channel == 2).error)
         socket.send(next(frames_of(0, Ping(sent_s=2.0))))
         assert Assembler().add(socket.recv(60))[1].sent_s == 2.0

@@ -73,7 +73,8 @@ class Backend:
         self._round_trips_s: deque[float] = deque(maxlen=15)
         self._sent_at_s: deque[float] = deque(maxlen=1000)
         self._work = 0.0, 0.0
-        """A reading of its `work_s`, and when that last showed it working."""
+        """A reading of its `work_s`, and when that was taken."""
+        self._worked_at_s = 0.0
         self._connecting, self._connect_at_s = 0, 0.0
 
     @property
@@ -95,7 +96,7 @@ class Backend:
     @property
     def idle_s(self) -> float:
         """How long its models have been doing nothing."""
-        return time.monotonic() - self._work[1]
+        return time.monotonic() - self._worked_at_s
 
     @property
     def round_trip_s(self) -> float:
@@ -217,17 +218,20 @@ class Backend:
         await wire.answered.wait()
         if not wire.fault:
             await self._owner.prepare(self)
-        self._ready |= not wire.fault
-        self._connect_at_s = time.monotonic() + (_RETRY_S if wire.fault else 0)
+        self._ready = any(each.fault is None for each in self.wires)
+        self._connect_at_s = time.monotonic() + (0 if self._ready else _RETRY_S)
         self.tried.set()
 
     def _heard(self, pong: Pong | None) -> None:
         self._silent_s = 0.0
         if pong:
-            now_s, (work_s, worked_at_s) = time.monotonic(), self._work
+            now_s, (work_s, read_at_s) = time.monotonic(), self._work
             self.load, self.listens = pong.load, pong.listens
-            if abs(pong.work_s - work_s) > _IDLE_SHARE * max(now_s - worked_at_s, TICK_S):
+            if now_s - read_at_s >= _QUIET_S:
                 self._work = pong.work_s, now_s
+                # It falls too, between the replicas of a cluster.
+                if abs(pong.work_s - work_s) > _IDLE_SHARE * (now_s - read_at_s):
+                    self._worked_at_s = now_s
             if pong.sent_s is not None:
                 self._round_trips_s.append(now_s - pong.sent_s)
 

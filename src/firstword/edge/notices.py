@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import io
 import logging
 import wave
 from collections import OrderedDict
@@ -12,8 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from firstword.audio.encode import Encoder
-from firstword.audio.formats import Format
+from firstword.audio.pcm import to_pcm16, wav_header
 from firstword.core.errors import FirstwordError
 from firstword.core.speech import Audio, SpeechOptions, SpeechStream
 from firstword.edge.backend import Backend
@@ -47,8 +45,8 @@ class Notices:
         elif self._waiting.qsize() < _MOST_WAITING or voice is None:
             self._fresh[voice] = None
             self._waiting.put_nowait(voice)
-            if len(self._fresh) > MAX_VOICES:
-                self._fresh.popitem(last=False)
+            if len(self._fresh) > MAX_VOICES and (oldest := self._fresh.popitem(last=False)[0]):
+                self._loaded.pop(self._path(oldest), None)
 
     def find(self, voice: str | None) -> Audio | None:
         """In the default voice if this one has none. It has an older text until a backend has rendered the new."""
@@ -82,9 +80,11 @@ class Notices:
                 await asyncio.sleep(0.1)
             try:
                 chunks = [each async for each in speak(self.text, SpeechOptions(voice=voice, priority="batch"))]
-                await asyncio.to_thread(self._store, voice, chunks)
-                self._loaded.pop(self._path(voice), None)
-                self._prune()
+                if chunks:
+                    # In memory first, so that a full disk does not leave callers without it.
+                    audio = self._loaded[self._path(voice)] = _padded(chunks)
+                    await asyncio.to_thread(replace_file, self._path(voice), _wav(audio))
+                    self._prune()
             except FirstwordError as error:
                 log.debug("The outage message was not rendered: %s", error)
                 if not self._fleet.usable:
@@ -96,14 +96,6 @@ class Notices:
         name = (voice or "").strip().casefold().encode(errors="surrogatepass")
         return self._folder / f"{hashlib.sha256(name).hexdigest()[:32]}.wav"
 
-    def _store(self, voice: str | None, chunks: list[Audio]) -> None:
-        if chunks:
-            file, rate_hz = io.BytesIO(), chunks[0].rate_hz
-            with Encoder(file, Format.WAV, rate_hz) as encoder:
-                padding = np.zeros(round(_PADDING_S * rate_hz), np.float32)
-                encoder.write(np.concatenate([*(chunk.samples for chunk in chunks), padding]))
-            replace_file(self._path(voice), file.getvalue())
-
     def _prune(self) -> None:
         in_use = {self._path(voice) for voice in self._fresh}
         paths = [path for path in self._folder.glob("*.wav") if path != self._path(None)]
@@ -114,3 +106,14 @@ class Notices:
     def _remove(self, path: Path) -> None:
         self._loaded.pop(path, None)
         path.unlink(missing_ok=True)
+
+
+def _padded(chunks: list[Audio]) -> Audio:
+    rate_hz = chunks[0].rate_hz
+    padding = np.zeros(round(_PADDING_S * rate_hz), np.float32)
+    return Audio(samples=np.concatenate([*(chunk.samples for chunk in chunks), padding]), rate_hz=rate_hz)
+
+
+def _wav(audio: Audio) -> bytes:
+    pcm = to_pcm16(audio.samples)
+    return wav_header(audio.rate_hz, pcm.nbytes) + pcm.tobytes()

@@ -13,7 +13,7 @@ from firstword.core.speech import Samples
 
 _UNNOTICED_S = 3.5
 """Speech may have begun this long ago unannounced: the time to give up a silent backend, and a turn's lead-in."""
-_WORDLESS_AFTER_S = 15.0
+_WORDLESS_AFTER_S = 8.0
 """A sound that ended this long ago and has brought no words had none."""
 _MOST_S = 130.0
 """More than a backend allows a turn."""
@@ -166,4 +166,6 @@ class Turns:
                 del self._open[item_id]
 
     def _finish(self, item_id: str) -> None:
-        self._open.pop(item_id, None)
+        """Turns are recognised in order, so any before this one had no words."""
+        while item_id in self._open:
+            del self._open[next(iter(self._open))]

@@ -9,6 +9,7 @@ from functools import partial
 from fastapi import APIRouter
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from firstword.core.errors import BusyError
 from firstword.core.gate import Gate
 from firstword.core.keys import ForbiddenError
 from firstword.hosting.site import Site
@@ -21,7 +22,7 @@ from firstword.protocols.errors import DrainingError
 _TICK_S = 0.25
 _SILENT_TICKS = 60
 """An edge pings each connection every few seconds. The calls of one that has vanished must give up their shares."""
-_MOST_UNSENT = 10_000
+_MOST_UNSENT, _MOST_CHANNELS = 10_000, 2000
 _POLICY, _RESTART = 1008, 1012
 
 
@@ -98,6 +99,10 @@ class _Connection:
         elif isinstance(message, Speak | Dial | Ask):
             if self._site.draining.is_set():
                 self._send(number, Failed(error=DrainingError()))
+                return
+            if len(self._channels) >= _MOST_CHANNELS:
+                message = f"A connection of the link may carry {_MOST_CHANNELS} streams at most."
+                self._send(number, Failed(error=BusyError(message, reason="link", retry_after_s=1)))
                 return
             work = self._make_work(partial(self._send, number))
             task = asyncio.create_task(work.run(message))

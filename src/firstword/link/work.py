@@ -20,9 +20,12 @@ from firstword.core.visit import Visit
 from firstword.hosting.site import Site
 from firstword.link import messages
 from firstword.link.messages import Ask, Dial, LinkError, Speak
+from firstword.protocols.errors import TooLargeError
 
 log = logging.getLogger(__name__)
 
+MAX_CHARS = 2_000_000
+"""Of one channel. An edge has its own limit on a request, but a stream that moves brings all the text it ever had."""
 _FIRST_SLICE_S, _LONGEST_SLICE_S = 0.05, 0.6
 """None of a message can be played until all of it has come, and after a loss TCP sends only a few packets at once."""
 
@@ -65,6 +68,7 @@ class Work:
         self._guest = enter(self._visit)
         self._inbox: asyncio.Queue[object] = asyncio.Queue()
         self._credit_s, self._credited = 0.0, asyncio.Event()
+        self._chars = 0
         self._replied_s: defaultdict[str, float] = defaultdict(float)
 
     def take(self, message: object) -> None:
@@ -78,6 +82,7 @@ class Work:
         try:
             match request:
                 case Speak():
+                    self._count(request.text)
                     stream = await run_in_threadpool(self._start, request)
                     await _until_either(self._speak(stream, request), self._feed(stream))
                 case Dial():
@@ -89,6 +94,7 @@ class Work:
                 case Ask(method="transcribe"):
                     self._send(messages.Answer(value=await self._transcribe(*request.arguments)))
                 case Ask():
+                    self._count(*(each for each in request.arguments if isinstance(each, str)))
                     self._send(messages.Answer(value=await run_in_threadpool(self._offer.answer, self._guest, request)))
         except FirstwordError as error:
             self._send(messages.Failed(error=error))
@@ -98,6 +104,11 @@ class Work:
         finally:
             self._visit.conclude("ok")
             self._visit.close()
+
+    def _count(self, *texts: str) -> None:
+        self._chars += sum(map(len, texts))
+        if self._chars > MAX_CHARS:
+            raise TooLargeError(f"A stream through an edge may have {MAX_CHARS:,} characters at most.", param="text")
 
     async def _transcribe(self, samples: Any, options: Any, is_streamed: object) -> Transcript:
         return await self._site.agent.transcribe(samples, options, self._send if is_streamed else None)
@@ -133,6 +144,7 @@ class Work:
         while True:
             match await self._inbox.get():
                 case messages.Push(text=text):
+                    self._count(text)
                     stream.push(text)
                 case messages.Flush():
                     stream.flush()

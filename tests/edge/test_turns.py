@@ -1,0 +1,70 @@
+"""What a backend that takes over a call is made to hear again."""
+
+import numpy as np
+
+from firstword.core import call
+from firstword.edge.turns import Turns
+
+
+def hear(turns, length_s):
+    """Each sample is its own time."""
+    for _ in range(round(length_s * 10)):
+        turns.hear((turns.heard_s + np.arange(1600) / 16_000).astype(np.float32))
+
+
+def replayed(turns):
+    return [
+        (round(float(each.samples[0]), 2), round(float(each.samples[-1]), 2)) if isinstance(each, call.Hear) else each
+        for each in turns.replay()
+    ]
+
+
+def sound(turns, item_id, start_s, end_s):
+    events = call.SpeechStarted(item_id=item_id, at_s=start_s), call.SpeechStopped(item_id=item_id, at_s=end_s)
+    return [turns.for_caller(event) for event in events]
+
+
+def test_with_no_turn_under_way_only_the_last_seconds_are_kept():
+    turns = Turns()
+    hear(turns, 60)
+    assert replayed(turns) == [(56.5, 60)]
+    assert turns.held_s < 4
+
+
+def test_an_answered_turn_is_not_heard_again_even_after_a_cough():
+    turns = Turns()
+    hear(turns, 4)
+    sound(turns, "cough", 1, 2)
+    sound(turns, "words", 2.5, 3.5)
+    turns.for_caller(call.Committed(item_id="words"))
+    turns.for_caller(call.Transcribed(item_id="words", text="Hello."))
+    assert replayed(turns) == [(3.5, 4)]
+
+
+def test_a_later_turn_is_not_taken_for_a_cough_that_the_next_backend_ignores():
+    turns = Turns()
+    hear(turns, 3)
+    sound(turns, "cough", 1, 2)
+    assert replayed(turns) == [(1, 3)]
+    hear(turns, 3)
+    assert sound(turns, "new", 3, 4) == [
+        call.SpeechStarted(item_id="new", at_s=4),
+        call.SpeechStopped(item_id="new", at_s=5),
+    ]
+
+
+def test_commits_are_made_again_in_their_places_and_keep_their_ids():
+    turns = Turns()
+    turns.detects = False
+    hear(turns, 5)
+    turns.committing()
+    turns.for_caller(call.Committed(item_id="told"))
+    hear(turns, 2)
+    turns.committing()
+    hear(turns, 1)
+    assert replayed(turns) == [(0, 5), call.Commit(), (5, 7), call.Commit(), (7, 8)]
+    assert turns.for_caller(call.Committed(item_id="again")) is None
+    assert turns.for_caller(call.Committed(item_id="second")) == call.Committed(item_id="second")
+    assert turns.for_caller(call.Transcribed(item_id="again", text="One.")).item_id == "told"
+    assert turns.for_backend(call.Delete(item_id="told")) == call.Delete(item_id="again")
+    assert replayed(turns) == [(5, 7), call.Commit(), (7, 8)]
