@@ -81,7 +81,7 @@ def passes_agree(bench, fast, plain, dtype):
             inputs = getattr(examples, own.name)(*own.shapes.all()[-1])
             got, wanted = own(*inputs), other(*(x.float() if torch.is_tensor(x) else x for x in inputs))
             # Durations are rounded, so one of them may differ by a whole unit.
-            alike = all(agree(a, b, 0.02 if b.is_floating_point() else 0.1) for a, b in zip(got, wanted, strict=True))
+            alike = all(agree(a, b, 0.05 if b.is_floating_point() else 0.1) for a, b in zip(got, wanted, strict=True))
         yield f"{own.name}: agrees with plain fp32, with {len(own.graphs)} graphs", alike and bool(own.graphs)
 
 

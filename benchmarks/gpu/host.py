@@ -1,6 +1,7 @@
 """The processor time that a GPU server spends on each second of audio, and so how many listeners one process carries.
 
-All is real but the card: each pass returns at once, with speech of the usual length. Times are process times.
+All is real but the card: each pass returns at once, with speech of the usual length. Times are process times. A
+process is held to one core by the GIL, but for its codecs, which run without it.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ import torch
 
 from benchmarks import rig
 from firstword.agent.agent import Agent
+from firstword.audio.compressed import CODECS
 from firstword.audio.encode import LiveEncoder
 from firstword.audio.formats import Format
 from firstword.core.keys_file import load_keyring
@@ -135,7 +137,8 @@ def main():
                 total_ms = cost_ms(audio_s, lambda fetching=fetching: client.submit(*fetching).result())
                 print(
                     f"{each.value}: encoding {codec_ms:.2f}, HTTP and socket {total_ms - engine_ms - codec_ms:.2f}, "
-                    f"in all {total_ms:.2f}. Listeners a core: {1000 / total_ms:.0f}"
+                    f"in all {total_ms:.2f}. Listeners: {1000 / total_ms:.0f} a core, "
+                    f"{1000 / (total_ms - codec_ms * (each in CODECS)):.0f} a process"
                 )
         server.stop()
         thread.join()

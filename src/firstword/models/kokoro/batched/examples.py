@@ -33,7 +33,7 @@ class Examples:
         return [features, tones, self._lengths(rows, length) * [0, 0, 1, 1], self._noise(rows, STYLE)]
 
     def windows(self, rows: int, length: int) -> list[Input]:
-        # Random features do not fit any real statistics. With deviations too small, each layer grows until it overflows.
+        # No real statistics fit random features. With too small a deviation, the layers grow until they overflow.
         statistics = _LOG_DEVIATION + self._noise(rows, self._statistics_size)
         return [*self.wholes(rows, length + 2 * CONTEXT_FRAMES), statistics]
 
