@@ -78,7 +78,7 @@ def check_up(settings: Settings) -> Report:
         installed = _count_voices(engine, settings, report)
         with _noting_faults(report):
             _speak(engine, report)
-        report.models += parts.models(engine, installed, settings)
+        report.models += parts.models(engine, installed, report.default_voice, settings)
     report.missing += [f"An added voice: {fault}" for fault in VoiceStore(settings).faults()]
     report.agent += [*parts.agent_models(settings), parts.webrtc()]
     if settings.agent:

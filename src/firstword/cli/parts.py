@@ -19,10 +19,13 @@ _AGENT_EXTRA = "needs the 'agent' extra. From the clone, run: pip install \".[ag
 NOT_INSTALLED = "is not installed: `firstword pull --agent` fetches it"
 
 
-def models(engine: Engine, installed: Sequence[VoiceInfo], settings: Settings) -> Iterator[Finding]:
+def models(
+    engine: Engine, installed: Sequence[VoiceInfo], default: str | None, settings: Settings
+) -> Iterator[Finding]:
+    """One voice of each is loaded. The default is in memory already."""
     for model in MODEL_LICENCES:
         own = [voice for voice in installed if voice.model == model]
-        first = min(own, key=lambda voice: (voice.needs_acceptance, voice.name != settings.default_voice), default=None)
+        first = min(own, key=lambda voice: (voice.needs_acceptance, voice.name != default), default=None)
         yield _finding(model, partial(_load_model, engine, model, first, settings))
 
 

@@ -53,7 +53,11 @@ def say(
         from firstword.cli.render import render, write_subtitles
         from firstword.core.speech import Priority, SpeechOptions
         from firstword.engine.engine import Engine
+        from firstword.models.kokoro import kernels
 
+        if settings.kernel == settings.device == "auto":
+            # Capturing Kokoro's CUDA graphs takes longer than most texts do on the processor.
+            settings = settings.model_copy(update={"kernel": kernels.choose("auto")})
         engine = stack.enter_context(closing(Engine(settings)))
         priority: Priority = "batch" if audio_file.seekable() else "interactive"
         options = SpeechOptions(voice=voice, speed=speed, language=language, normalize=normalize, priority=priority)

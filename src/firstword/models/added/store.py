@@ -35,7 +35,7 @@ class VoiceStore:
 
     def find(self, name: str) -> AddedVoice | None:
         path = self.path(name)
-        found = path and self._inspect(path)
+        found = self._inspect(path) if path else None
         if isinstance(found, str):
             raise InvalidRequestError(found, param="voice")
         return found
