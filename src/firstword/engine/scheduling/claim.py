@@ -30,6 +30,8 @@ class Claim:
     outlook: Outlook
     batch: bool = False
     session: Hashable | None = None
+    resumed: bool = False
+    """Its listener lost another machine in mid-speech, so it goes before those who have heard nothing yet."""
     ready_at_s: float = 0.0
     """When it next has something to do."""
 

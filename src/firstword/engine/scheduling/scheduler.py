@@ -266,7 +266,8 @@ class Scheduler:
         now_s, margin_s = self._now_s, self._margin_s(claim)
         demands = []
         for other in self._listeners():
-            if other is not claim:
+            gives_way = claim.resumed and not (claim.playing or other.playing or other.resumed)
+            if other is not claim and not gives_way:
                 demands += self._demands(other, other.needed_at_s(now_s) - now_s, margin_s)
         if self._next_batch():
             owed_s = self._batch_owed_s
