@@ -66,7 +66,7 @@ class Client:
                 else:
                     error = f"HTTP {status}: {await _message_of(response)}"
         except (aiohttp.ClientError, OSError, BadAudioError) as failure:
-            error = self._describe(failure)
+            error = describe(failure, self._timeout_s)
         return Reply(
             caller=caller,
             turn=turn,
@@ -106,22 +106,23 @@ class Client:
         await decoder.finish()
         return latency_s
 
-    def _describe(self, failure: Exception) -> str:
-        """In words that are the same each time, so that errors can be counted by cause."""
-        match failure:
-            case TimeoutError():
-                return f"No complete reply within {self._timeout_s:g} s."
-            case aiohttp.ClientPayloadError():
-                return "The reply was cut short."
-            case aiohttp.ServerDisconnectedError():
-                return "The server closed the connection without a reply."
-            case aiohttp.ClientSSLError() | aiohttp.ClientConnectorDNSError():
-                return f"Cannot connect: {failure.os_error}."
-            case OSError(errno=int(number)):
-                return f"The connection failed: {os.strerror(number)}."
-            case aiohttp.ClientResponseError():
-                return "The reply is not HTTP."
-        return str(failure) or type(failure).__name__
+
+def describe(failure: Exception, timeout_s: float) -> str:
+    """In words that are the same each time, so that errors can be counted by cause."""
+    match failure:
+        case TimeoutError():
+            return f"No complete reply within {timeout_s:g} s."
+        case aiohttp.ClientPayloadError():
+            return "The reply was cut short."
+        case aiohttp.ServerDisconnectedError():
+            return "The server closed the connection without a reply."
+        case aiohttp.ClientSSLError() | aiohttp.ClientConnectorDNSError():
+            return f"Cannot connect: {failure.os_error}."
+        case OSError(errno=int(number)):
+            return f"The connection failed: {os.strerror(number)}."
+        case aiohttp.ClientResponseError():
+            return "The reply is not HTTP."
+    return str(failure) or type(failure).__name__
 
 
 def _seconds_in(retry_after: str) -> float:

@@ -1,7 +1,7 @@
 """Small SVG charts, with no script and no outside files."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Literal
@@ -10,6 +10,7 @@ Point = tuple[float, float]
 
 _WIDTH, _HEIGHT = 520, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 500, 12, 254
+_NAMES, _ROW, _NAME_CHARS = 140, 18, 20
 _MOST_POINTS = 600
 _LEAST_LOGGED = 1e-3
 
@@ -20,6 +21,15 @@ class Series:
     colour: str
     points: Sequence[Point]
     mark: Literal["line", "dot", "cross"]
+
+
+@dataclass(frozen=True)
+class Span:
+    name: str
+    colour: str
+    low: float
+    value: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -60,24 +70,53 @@ def plot(title: str, across: Axis, up: Axis, all_series: Sequence[Series], note:
     def y_at(y: float) -> float:
         return round(_BOTTOM - up.share(y, y_ticks) * (_BOTTOM - _TOP), 1)
 
-    parts = []
-    for tick in x_ticks:
-        parts.append(f'<path class="grid" d="M{x_at(tick)} {_TOP}V{_BOTTOM}"/>')
-        parts.append(f'<text x="{x_at(tick)}" y="{_BOTTOM + 16}" text-anchor="middle">{tick:g}</text>')
+    parts = _scale(across, x_ticks, x_at, _LEFT, _BOTTOM)
     for tick in y_ticks:
         parts.append(f'<path class="grid" d="M{_LEFT} {y_at(tick)}H{_RIGHT}"/>')
-        parts.append(f'<text x="{_LEFT - 6}" y="{y_at(tick) + 4:.1f}" text-anchor="end">{tick:g}</text>')
-    parts.append(
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 8}" text-anchor="middle">{escape(across.title)}</text>'
-    )
+        parts.append(f'<text x="{_LEFT - 6}" y="{y_at(tick) + 4:.1f}" text-anchor="end">{_short(tick)}</text>')
     turned = f"translate(14 {(_TOP + _BOTTOM) / 2}) rotate(-90)"
     parts.append(f'<text transform="{turned}" text-anchor="middle">{escape(up.title)}</text>')
     for series in all_series:
         if placed := [(x_at(x), y_at(y)) for x, y in _thinned(series.points)]:
             parts.append(_draw(series, placed))
+    return _figure(title, note, _HEIGHT, parts)
+
+
+def ranges(title: str, across: Axis, spans: Sequence[Span], note: str = "") -> str:
+    """A row for each, or nothing if there are none."""
+    if not spans:
+        return ""
+    ticks = across.ticks([end for span in spans for end in (span.low, span.high)])
+    bottom = _TOP + _ROW * len(spans)
+
+    def x_at(x: float) -> float:
+        return round(_NAMES + across.share(x, ticks) * (_RIGHT - _NAMES), 1)
+
+    parts = _scale(across, ticks, x_at, _NAMES, bottom)
+    for row, span in enumerate(spans):
+        y = _TOP + _ROW * (row + 0.5)
+        parts.append(f'<text x="{_NAMES - 8}" y="{y + 4}" text-anchor="end">{escape(span.name[:_NAME_CHARS])}</text>')
+        parts.append(_draw(Series(span.name, span.colour, [], "line"), [(x_at(span.low), y), (x_at(span.high), y)]))
+        parts.append(_draw(Series(span.name, span.colour, [], "dot"), [(x_at(span.value), y)]))
+    return _figure(title, note, bottom + _HEIGHT - _BOTTOM, parts)
+
+
+def _scale(across: Axis, ticks: Sequence[float], x_at: Callable[[float], float], left: int, bottom: int) -> list[str]:
+    parts = [f'<text x="{(left + _RIGHT) / 2}" y="{bottom + 38}" text-anchor="middle">{escape(across.title)}</text>']
+    for tick in ticks:
+        parts.append(f'<path class="grid" d="M{x_at(tick)} {_TOP}V{bottom}"/>')
+        parts.append(f'<text x="{x_at(tick)}" y="{bottom + 16}" text-anchor="middle">{_short(tick)}</text>')
+    return parts
+
+
+def _short(tick: float) -> str:
+    return f"{tick / 1e6:g}M" if tick >= 1e6 else f"{tick / 1e3:g}k" if tick >= 1e3 else f"{tick:g}"
+
+
+def _figure(title: str, note: str, height: int, parts: Sequence[str]) -> str:
     return (
         f"<figure><figcaption><b>{escape(title)}</b> {escape(note)}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg></figure>'
+        f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg></figure>'
     )
 
 

@@ -1,24 +1,15 @@
 """What a run found. These classes are the stored format: a change to a field's name or meaning needs a new version."""
 
-import json
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from firstword.capacity.loads import Load, Plan, Search, Value
-from firstword.core.errors import InvalidRequestError
-
-VERSION = 1
-MAX_FILE_BYTES = 512 << 20
+from firstword.capacity.loads import Load, Plan, Search
+from firstword.capacity.stored import Record, Stored, load
 
 Time = Annotated[float, Field(ge=0, le=1e12)]
-
-
-class Record(Value):
-    # A later release may add a field without a new version.
-    model_config = ConfigDict(extra="ignore")
 
 
 class Reply(Record):
@@ -100,9 +91,8 @@ class Trial(Record):
     replies: list[Reply]
 
 
-class Run(Record):
+class Run(Stored):
     format: Literal["firstword-bench"] = "firstword-bench"
-    version: int = VERSION
     label: str
     started: datetime
     url: str
@@ -124,27 +114,6 @@ class Run(Record):
         """The trial that stands for the run: a search's highest pass, or else the last."""
         return next((trial for trial in reversed(self.trials) if trial.failure is None), self.trials[-1])
 
-    def to_json(self) -> str:
-        return self.model_dump_json() + "\n"
-
 
 def load_run(path: Path) -> Run:
-    with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise InvalidRequestError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    try:
-        stored = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequestError(f"{path} is not JSON: {error}.") from error
-    if not isinstance(stored, dict) or stored.get("format") != "firstword-bench":
-        raise InvalidRequestError(f"{path} is not a result of `firstword bench`.")
-    if (version := stored.get("version")) != VERSION:
-        raise InvalidRequestError(f"{path} has version {version!r:.20}, and this release reads version {VERSION}.")
-    try:
-        return Run.model_validate(stored)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InvalidRequestError(
-            f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}."
-        ) from error
+    return load(path, Run, "bench")

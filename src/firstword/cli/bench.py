@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from firstword.audio.formats import PCM_RATE_HZ, Format
-from firstword.cli.flags import Json, flag
+from firstword.cli.flags import Json
+from firstword.cli.measuring import at_most_one, build, check_paths, option, raising_on_interrupt
 from firstword.cli.output import open_output
 from firstword.cli.text_input import read_pieces
 from firstword.core.errors import FirstwordError, InvalidRequestError, quoted
@@ -24,51 +25,45 @@ if TYPE_CHECKING:
     from firstword.capacity.results import Run
     from firstword.capacity.texts import Texts
 
-_Built = TypeVar("_Built")
-
 
 class Preset(StrEnum):
     PUBLISHED = "published"
 
 
-def _flag(name: str, metavar: str | None, text: str) -> object:
-    return flag(name, metavar=metavar, text=text)
-
-
 def bench(
     url: Annotated[str | None, typer.Argument(help="The server. Leave it out to only compare saved runs.")] = None,
-    concurrency: Annotated[int | None, _flag("--concurrency", "N", "Requests at a time. 1 by default.")] = None,
-    rate: Annotated[float | None, _flag("--rate", "N", "Poisson arrivals, in requests a second.")] = None,
-    listeners: Annotated[int | None, _flag("--listeners", "N", "Each plays a reply, then asks again.")] = None,
-    calls: Annotated[int | None, _flag("--calls", "N", "Calls at a time, each of many turns.")] = None,
-    call_rate: Annotated[float | None, _flag("--call-rate", "N", "Poisson arrivals, in calls a second.")] = None,
-    preset: Annotated[Preset | None, _flag("--preset", None, "30 words, one at a time, with a CSV row.")] = None,
+    concurrency: Annotated[int | None, option("--concurrency", "N", "Requests at a time. 1 by default.")] = None,
+    rate: Annotated[float | None, option("--rate", "N", "Poisson arrivals, in requests a second.")] = None,
+    listeners: Annotated[int | None, option("--listeners", "N", "Each plays a reply, then asks again.")] = None,
+    calls: Annotated[int | None, option("--calls", "N", "Calls at a time, each of many turns.")] = None,
+    call_rate: Annotated[float | None, option("--call-rate", "N", "Poisson arrivals, in calls a second.")] = None,
+    preset: Annotated[Preset | None, option("--preset", None, "30 words, one at a time, with a CSV row.")] = None,
     search: Annotated[
-        bool, _flag("--search", None, "Find the most listeners or calls, from the number given.")
+        bool, option("--search", None, "Find the most listeners or calls, from the number given.")
     ] = False,
-    most: Annotated[int | None, _flag("--most", "N", "The most that a search tries. 256 by default.")] = None,
-    turns: Annotated[int | None, _flag("--turns", "N", "Replies in a call. 8 by default.")] = None,
-    talk_ratio: Annotated[float | None, _flag("--talk-ratio", "N", "Speech's share. 0.4 by default.")] = None,
-    silence: Annotated[float | None, _flag("--silence", "SECONDS", "A fixed silence between turns instead.")] = None,
-    limit: Annotated[float, _flag("--limit", "SECONDS", "The p95 first sound that listeners must meet.")] = 1.0,
-    duration: Annotated[float, _flag("--duration", "SECONDS", "How long each trial sends requests for.")] = 30.0,
-    requests: Annotated[int | None, _flag("--requests", "N", "End a trial sooner, after this many.")] = None,
-    timeout: Annotated[float, _flag("--timeout", "SECONDS", "A reply not complete by then is an error.")] = 60.0,
-    warmup: Annotated[int, _flag("--warmup", "N", "Uncounted requests at the start.")] = 1,
-    seed: Annotated[int, _flag("--seed", "N", "Fixes the texts, arrivals and silences.")] = 0,
-    words: Annotated[int | None, _flag("--words", "N", "The length of each reply. 14 by default.")] = None,
-    text_file: Annotated[Path | None, _flag("--text-file", "FILE", "Your own replies, one a line, in UTF-8.")] = None,
-    api_key: Annotated[str | None, _flag("--api-key", "KEY", "Sent as a bearer token.")] = None,
-    model: Annotated[str, _flag("--model", "NAME", "The model to ask for.")] = "tts-1",
-    voice: Annotated[str, _flag("--voice", "VOICE", "The voice to ask for.")] = "alloy",
-    audio_format: Annotated[Format, _flag("--format", None, "The audio format to ask for.")] = Format.PCM,
-    pcm_rate: Annotated[int, _flag("--pcm-rate", "HZ", "The rate of the server's pcm.")] = PCM_RATE_HZ,
-    body: Annotated[str, _flag("--body", "JSON", "More fields for each request.")] = "{}",
-    header: Annotated[list[str] | None, _flag("--header", "NAME:VALUE", "Repeat it for more.")] = None,
-    label: Annotated[str, _flag("--label", "TEXT", "This run's name in reports.")] = "",
-    save: Annotated[Path | None, _flag("--save", "FILE", "Write the run as JSON.")] = None,
-    html: Annotated[Path | None, _flag("--html", "FILE", "Write a report with plots.")] = None,
-    compare: Annotated[list[Path] | None, _flag("--compare", "FILE", "A saved run to report. Repeatable.")] = None,
+    most: Annotated[int | None, option("--most", "N", "The most that a search tries. 256 by default.")] = None,
+    turns: Annotated[int | None, option("--turns", "N", "Replies in a call. 8 by default.")] = None,
+    talk_ratio: Annotated[float | None, option("--talk-ratio", "N", "Speech's share. 0.4 by default.")] = None,
+    silence: Annotated[float | None, option("--silence", "SECONDS", "A fixed silence between turns instead.")] = None,
+    limit: Annotated[float, option("--limit", "SECONDS", "The p95 first sound that listeners must meet.")] = 1.0,
+    duration: Annotated[float, option("--duration", "SECONDS", "How long each trial sends requests for.")] = 30.0,
+    requests: Annotated[int | None, option("--requests", "N", "End a trial sooner, after this many.")] = None,
+    timeout: Annotated[float, option("--timeout", "SECONDS", "A reply not complete by then is an error.")] = 60.0,
+    warmup: Annotated[int, option("--warmup", "N", "Uncounted requests at the start.")] = 1,
+    seed: Annotated[int, option("--seed", "N", "Fixes the texts, arrivals and silences.")] = 0,
+    words: Annotated[int | None, option("--words", "N", "The length of each reply. 14 by default.")] = None,
+    text_file: Annotated[Path | None, option("--text-file", "FILE", "Your own replies, one a line, in UTF-8.")] = None,
+    api_key: Annotated[str | None, option("--api-key", "KEY", "Sent as a bearer token.")] = None,
+    model: Annotated[str, option("--model", "NAME", "The model to ask for.")] = "tts-1",
+    voice: Annotated[str, option("--voice", "VOICE", "The voice to ask for.")] = "alloy",
+    audio_format: Annotated[Format, option("--format", None, "The audio format to ask for.")] = Format.PCM,
+    pcm_rate: Annotated[int, option("--pcm-rate", "HZ", "The rate of the server's pcm.")] = PCM_RATE_HZ,
+    body: Annotated[str, option("--body", "JSON", "More fields for each request.")] = "{}",
+    header: Annotated[list[str] | None, option("--header", "NAME:VALUE", "Repeat it for more.")] = None,
+    label: Annotated[str, option("--label", "TEXT", "This run's name in reports.")] = "",
+    save: Annotated[Path | None, option("--save", "FILE", "Write the run as JSON.")] = None,
+    html: Annotated[Path | None, option("--html", "FILE", "Write a report with plots.")] = None,
+    compare: Annotated[list[Path] | None, option("--compare", "FILE", "A saved run to report. Repeatable.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure any OpenAI-compatible speech server under load."""
@@ -78,25 +73,25 @@ def bench(
     from firstword.capacity.status import Status
     from firstword.capacity.target import Target
 
-    _check_paths([text_file, *(compare or [])], [save, html])
+    check_paths([text_file, *(compare or [])], [save, html])
     saved = [load_run(path) for path in compare or []]
     if url is None:
         if not saved or save or as_json:
             raise InvalidRequestError("Give the server's URL, or only --compare and --html to report saved runs.")
         return _report(None, saved, save, html, _print_runs)
-    _at_most_one(
+    at_most_one(
         concurrency=concurrency, rate=rate, listeners=listeners, calls=calls, call_rate=call_rate, preset=preset
     )
-    _at_most_one(words=words, text_file=text_file, preset=preset)
-    _at_most_one(search=search or None, concurrency=concurrency, rate=rate, call_rate=call_rate, preset=preset)
-    _at_most_one(talk_ratio=talk_ratio, silence=silence)
+    at_most_one(words=words, text_file=text_file, preset=preset)
+    at_most_one(search=search or None, concurrency=concurrency, rate=rate, call_rate=call_rate, preset=preset)
+    at_most_one(talk_ratio=talk_ratio, silence=silence)
     pace = {
         "turns": ("--turns", turns),
         "talk_ratio": ("--talk-ratio", talk_ratio),
         "silence_s": ("--silence", silence),
     }
     load = _load(concurrency, rate, listeners, calls, call_rate, pace, search, most)
-    plan = _build(
+    plan = build(
         Plan,
         duration_s=("--duration", duration),
         requests=("--requests", requests),
@@ -110,30 +105,6 @@ def bench(
     texts, status = _texts(30 if preset else words, text_file), Status(limit)
     measurement = Bench(target, load, plan, texts, label, status.show_progress, status.show_trial)
     return _report(measurement, saved, save, html, _print_json if as_json else _print_csv if preset else _print_runs)
-
-
-def _at_most_one(**flags: object) -> None:
-    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value is not None]
-    if len(given) > 1:
-        raise InvalidRequestError(f"{given[0]} and {given[1]} cannot be used together.")
-
-
-def _check_paths(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    written = [path.resolve() for path in outputs if path]
-    if len(set(written)) < len(written) or any(path.resolve() in written for path in inputs if path):
-        raise InvalidRequestError("--save and --html must differ from each other, and from the files that are read.")
-
-
-def _build(kind: Callable[..., _Built], **fields: tuple[str, Any]) -> _Built:
-    """Each field comes with its flag, to name in a message. One that is None keeps its default."""
-    from pydantic import ValidationError
-
-    try:
-        return kind(**{name: value for name, (_, value) in fields.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        name, value = fields[str(first["loc"][0])]
-        raise InvalidRequestError(f"Bad {name} {value}: {first['msg'].replace('Input', 'it')}.") from error
 
 
 def _load(
@@ -152,16 +123,16 @@ def _load(
         raise InvalidRequestError("--most needs --search.")
     load: Load | None = None
     if calls is not None or call_rate is not None:
-        load = _build(Calls, count=("--calls", calls), rate_per_s=("--call-rate", call_rate), **pace)
+        load = build(Calls, count=("--calls", calls), rate_per_s=("--call-rate", call_rate), **pace)
     elif stray := [name for name, value in pace.values() if value is not None]:
         raise InvalidRequestError(f"{stray[0]} needs --calls or --call-rate.")
     elif listeners is not None:
-        load = _build(Listeners, count=("--listeners", listeners))
+        load = build(Listeners, count=("--listeners", listeners))
     elif rate is not None:
-        load = _build(Arrivals, rate_per_s=("--rate", rate))
+        load = build(Arrivals, rate_per_s=("--rate", rate))
     if search:
-        return _build(Search, start=("--search", load), most=("--most", most))
-    return load or _build(Concurrency, count=("--concurrency", concurrency))
+        return build(Search, start=("--search", load), most=("--most", most))
+    return load or build(Concurrency, count=("--concurrency", concurrency))
 
 
 def _texts(words: int | None, file: Path | None) -> "Texts":
@@ -227,20 +198,15 @@ def _report(
 
 
 def _measure(measurement: "Bench") -> "Run":
-    """Ctrl-C usually kills the process. Here it goes to asyncio, so that what has been measured is kept."""
     from firstword.capacity.bench import Interrupted
 
-    previous = signal.getsignal(signal.SIGINT)
-    if previous is not signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return measurement.run()
+        with raising_on_interrupt():
+            return measurement.run()
     except Interrupted as interruption:
         return interruption.run
     except KeyboardInterrupt:
         raise FirstwordError("Interrupted before anything was measured.") from None
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _print_json(runs: "list[Run]") -> None:

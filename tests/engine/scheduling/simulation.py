@@ -31,9 +31,9 @@ class Simulation(CoreSimulation):
             self.idle_with_work_s += to_s - self.now_s
         super()._advance(to_s)
 
-    def _admit(self, request):
+    def _admit(self, claim, request):
         request.found_it_idle = not self._open
-        super()._admit(request)
+        super()._admit(claim, request)
 
     def _schedule(self):
         super()._schedule()

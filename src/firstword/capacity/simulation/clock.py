@@ -10,6 +10,9 @@ from typing import Self
 from firstword.capacity.simulation.machine import Machine
 from firstword.capacity.simulation.request import Request
 from firstword.core.errors import BusyError
+from firstword.engine.scheduling.claim import Claim
+
+SESSION_IDLE_S = 30.0
 
 
 class Simulation(ABC):
@@ -17,6 +20,7 @@ class Simulation(ABC):
         self.machine, self.chance = machine, random.Random(seed)
         self.now_s = 0.0
         self._stopped = False
+        self._open: dict[Claim, Request] = {}
         self._coming: list[tuple[float, int, Request]] = []
         self._order = itertools.count()
 
@@ -42,11 +46,14 @@ class Simulation(ABC):
         self._stopped = True
 
     def _arrive(self, request: Request) -> None:
+        claim = Claim(outlook=request.outlook(), batch=request.batch, session=request.session)
         try:
-            self._admit(request)
+            self._admit(claim, request)
         except BusyError as error:
             request.refusal = error
             self._end(request)
+        else:
+            request.claim, self._open[claim] = claim, request
 
     def _end(self, request: Request) -> None:
         if request.then:
@@ -63,7 +70,7 @@ class Simulation(ABC):
         """Move the clock, and end the steps that are then done."""
 
     @abstractmethod
-    def _admit(self, request: Request) -> None: ...
+    def _admit(self, claim: Claim, request: Request) -> None: ...
 
     @abstractmethod
     def _schedule(self) -> None:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from firstword.capacity.simulation.clock import Simulation
+from firstword.capacity.simulation.clock import SESSION_IDLE_S, Simulation
 from firstword.capacity.simulation.machine import Machine
 from firstword.capacity.simulation.request import Request
 from firstword.engine.scheduling.claim import Claim, Progress
 from firstword.engine.scheduling.scheduler import Scheduler
 from firstword.engine.slow import SlowScheduler
 
-_SESSION_IDLE_S = 30.0
 _DONE_S = 1e-9
 
 
@@ -25,11 +24,9 @@ class CoreSimulation(Simulation):
         super().__init__(machine, seed)
         kind = SlowScheduler if machine.lane == "slow" else Scheduler
         self.scheduler = kind(
-            cores=machine.cores, first_sound_limit_s=limit_s, session_idle_s=_SESSION_IDLE_S, max_batch=max_batch
+            cores=machine.cores, first_sound_limit_s=limit_s, session_idle_s=SESSION_IDLE_S, max_batch=max_batch
         )
-        self._open: dict[Claim, Request] = {}
         self._steps: dict[Claim, _Step] = {}
-        self._held_s: dict[Claim, float] = {}
 
     def _speed(self, claim: Claim) -> float:
         """A step that cannot pause takes its even share of the cores, whatever it was dealt."""
@@ -49,10 +46,8 @@ class CoreSimulation(Simulation):
         for claim in [claim for claim, step in self._steps.items() if step.left_s < _DONE_S]:
             self._finish(claim)
 
-    def _admit(self, request: Request) -> None:
-        claim = Claim(outlook=request.outlook(), batch=request.batch, session=request.session)
+    def _admit(self, claim: Claim, request: Request) -> None:
         self.scheduler.admit(claim, refusable=request.refusable)
-        request.claim, self._open[claim], self._held_s[claim] = claim, request, 0.0
 
     def _schedule(self) -> None:
         self._release(None)
@@ -65,15 +60,13 @@ class CoreSimulation(Simulation):
 
     def _finish(self, claim: Claim) -> None:
         progress = self._steps.pop(claim).progress
-        self._held_s[claim] += progress.made_s
+        self._open[claim].held_s += progress.made_s
         self.scheduler.finish(claim, progress)
         self._release(claim)
         if progress.outlook.is_empty:
             self.scheduler.remove(claim)
-            del self._held_s[claim]
             self._end(self._open.pop(claim))
 
     def _release(self, stepped: Claim | None) -> None:
         for claim in self.scheduler.releases(stepped):
-            self._open[claim].arrivals.append((self.now_s, self._held_s[claim]))
-            self._held_s[claim] = 0.0
+            self._open[claim].hear(self.now_s)

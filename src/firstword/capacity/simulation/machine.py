@@ -46,5 +46,9 @@ class Machine:
     def stage_of(self, progress: Progress) -> StepCost:
         return self.opening if progress.opened_s else self.window
 
+    def lone_opening_s(self, size_s: float) -> float:
+        """On all the cores."""
+        return self.opening.of(size_s) * self.cores / self.opening.speed(self.cores)
+
     def slowed(self, factor: float) -> Self:
         return replace(self, opening=self.opening.times(factor), window=self.window.times(factor))

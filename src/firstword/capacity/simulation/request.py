@@ -7,6 +7,8 @@ from firstword.core.errors import BusyError
 from firstword.engine.scheduling.claim import PLAYER_DELAY_S, Claim, Progress
 from firstword.engine.scheduling.demand import Outlook
 
+WORKLOAD = "model"
+
 _SLIVER = 1.25
 """As a real stream does, a window takes the rest of its phrase if that is no longer than this many windows."""
 
@@ -27,6 +29,8 @@ class Request:
     refusal: BusyError | None = None
     arrivals: list[tuple[float, float]] = field(default_factory=list)
     """Of audio at the listener: its time and its length."""
+    held_s: float = 0.0
+    """Made, and not yet given out."""
     claim: Claim | None = None
     _remaining_s: float = 0.0
     _opened: int = 0
@@ -34,7 +38,7 @@ class Request:
     def outlook(self) -> Outlook:
         ahead_s = self.phrases_s[self._opened :]
         return Outlook(
-            workload="model",
+            workload=WORKLOAD,
             pausable=self.pausable,
             remaining_s=self._remaining_s,
             pause_s=self._pause_s if self._remaining_s else 0.0,
@@ -56,6 +60,10 @@ class Request:
             opened_s=opened_s,
             rendered_s=0.0 if opened_s else made_s,
         )
+
+    def hear(self, now_s: float) -> None:
+        self.arrivals.append((now_s, self.held_s))
+        self.held_s = 0.0
 
     @property
     def first_sound_s(self) -> float:

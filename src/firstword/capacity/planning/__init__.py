@@ -1,0 +1,1 @@
+"""`firstword plan`: what to rent or buy for a load, and where."""

@@ -1,0 +1,179 @@
+"""One kind of machine, sized for the question."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from firstword.capacity.planning import published
+from firstword.capacity.planning.answer import Limit, Option, Percentiles, RuledOut
+from firstword.capacity.planning.costs import Tariff
+from firstword.capacity.planning.estimate import Estimate
+from firstword.capacity.planning.hardware import Hardware, least
+from firstword.capacity.planning.neighbours import Neighbours, neighbours_of
+from firstword.capacity.planning.question import Question
+from firstword.capacity.planning.spares import spares_for
+from firstword.capacity.planning.traits import TRAITS, at_speed, usual_machine
+from firstword.capacity.results import Spread
+from firstword.capacity.sheet import number, rounded
+from firstword.capacity.simulation.machine import Machine
+from firstword.capacity.simulation.replies import Replies, replies_of
+from firstword.capacity.simulation.sizing import most_listeners
+from firstword.capacity.simulation.trials import Traffic, first_sounds_s
+from firstword.capacity.summary import spread
+from firstword.engine.scheduling.demand import USABLE
+
+NOT_LIVE = "Bark is not for live calls, so it is sized as batch work."
+
+_FIRST_RUNG = 8.0
+_LOAD_STEPS = 8
+_MEMORY_USABLE = 0.95
+_MEMORY_SPREAD = Estimate.around(1, 1.2, "extrapolated")
+_LEAST_LATENCY_SPREAD = 1.5
+_RELAXED = 1.5
+
+
+@dataclass(frozen=True)
+class _Queueing:
+    """A machine is simulated as the next slower one in a ladder of doubling speeds, which many cards then share."""
+
+    machine: Machine
+    faster: float
+    traffic: Traffic
+
+    def most(self) -> int:
+        return int(self.faster * most_listeners(self.machine, self.traffic))
+
+    def first_sound_s(self, count: float) -> Spread:
+        most = most_listeners(self.machine, self.traffic) or 1
+        share = math.ceil(min(1.0, count / self.faster / most) * _LOAD_STEPS) / _LOAD_STEPS
+        simulated = count if self.faster == 1 else share * most
+        times_s, outside_s = _first_sound_s(self.machine, self.traffic, simulated), self.machine.request_s
+        return Spread(**{name: outside_s + (time_s - outside_s) / self.faster for name, time_s in times_s})
+
+
+def option_for(question: Question, hardware: Hardware, tariff: Tariff) -> Option | RuledOut:
+    traits, neighbours = TRAITS[question.model], neighbours_of(question, hardware)
+    replies = replies_of(question.words, hardware.word_s)
+    wanted = question.listeners or (question.requests_per_s or 0) * replies.mean_s
+    speed = hardware.speed
+    if neighbours.reply_s:
+        speed = (speed.map(lambda own: 1 / own) + neighbours.reply_s * (1 / replies.mean_s)).map(lambda cost: 1 / cost)
+
+    loaded_gb = traits.loaded_gb + neighbours.loaded_gb
+    listener_gb = traits.stream_gb * question.talk_ratio + neighbours.listener_gb
+    bounds: dict[Limit, Estimate] = {}
+    if hardware.memory_gb:
+        room = (_MEMORY_USABLE * hardware.memory_gb - loaded_gb) / listener_gb
+        if room < 1:
+            why = f"It has {number(hardware.memory_gb)} GB, and one listener needs {_gb(loaded_gb + listener_gb)}."
+            return RuledOut(hardware=hardware.name, why_not=why)
+        bounds["vram" if hardware.on_card else "memory"] = (_MEMORY_SPREAD * room).map(_whole)
+
+    queueing = _queueing(question, hardware, speed.value, replies)
+    why_not: str | None
+    if question.model == "bark":
+        most, why_not = USABLE * speed.value / question.talk_ratio, NOT_LIVE
+    elif speed.value < 1:
+        why = f"It is slower than real time, at {number(speed.value)} s of speech a second."
+        return RuledOut(hardware=hardware.name, why_not=why)
+    else:
+        most, why_not, queueing = _within_limit(question, hardware, neighbours, queueing)
+    if not most:
+        return RuledOut(hardware=hardware.name, why_not="Even one listener would hear gaps.")
+    bounds[hardware.limit] = speed.map(lambda each: _whole(most * (each / speed.value)))
+    limit, listeners = least(bounds)
+
+    needed = math.ceil(wanted / listeners.value)
+    machines = listeners.map(lambda each: _with_spares(question, math.ceil(wanted / each)))
+    load = wanted / needed if question.requests_per_s else math.ceil(wanted / needed)
+    if question.model == "bark":
+        times_s = _alone_s(queueing.machine.slowed(1 / queueing.faster), replies)
+    else:
+        times_s = queueing.first_sound_s(load)
+    cost = tariff.cost(hardware, machines, wanted * question.talk_ratio, replies.chars_per_s)
+    return Option(
+        hardware=hardware.name,
+        machines=int(machines.value),
+        spares=int(machines.value) - needed,
+        machines_range=machines,
+        meets=why_not is None,
+        why_not=why_not,
+        limit=limit,
+        listeners_per_machine=listeners,
+        speech_per_s=speed,
+        published_requests_per_s=published.requests_per_s(question.model, hardware.card)
+        if hardware.card and question.model in published.MODELS
+        else None,
+        first_sound_ms=Percentiles(**{name: _ms(getattr(times_s, name), speed) for name in Percentiles.model_fields}),
+        vram_gb=_MEMORY_SPREAD * (loaded_gb + listener_gb * load) if hardware.on_card else None,
+        price="none" if cost is None else "yours" if tariff.prices else "example",
+        cost=cost,
+    )
+
+
+def _queueing(question: Question, hardware: Hardware, speed: float, replies: Replies) -> _Queueing:
+    traffic = Traffic(
+        replies=replies,
+        limit_s=question.first_sound_s,
+        talk_ratio=question.talk_ratio,
+        poisson=question.requests_per_s is not None,
+    )
+    if hardware.machine:
+        return _Queueing(at_speed(hardware.machine, speed), 1.0, traffic)
+    rung = speed if speed < _FIRST_RUNG else _FIRST_RUNG * 2 ** math.floor(math.log2(speed / _FIRST_RUNG))
+    machine = usual_machine(question.model, rung, on_card=hardware.on_card)
+    # A limit that is close to the time of one opening leaves no room for standing in.
+    if _alone_s(machine, replies).p95 * 2 * _RELAXED > traffic.limit_s:
+        return _Queueing(usual_machine(question.model, speed, on_card=hardware.on_card), 1.0, traffic)
+    return _Queueing(machine, speed / rung, traffic)
+
+
+def _within_limit(
+    question: Question, hardware: Hardware, neighbours: Neighbours, queueing: _Queueing
+) -> tuple[float, str | None, _Queueing]:
+    """The listeners within the first-sound limit, or else within the nearest limit that this machine can keep."""
+    found = hardware.found.get((question.first_sound_s, question.words, question.talk_ratio))
+    if found and question.listeners and not neighbours.loaded_gb:
+        return found, None, queueing
+    alone_s = _alone_s(queueing.machine, queueing.traffic.replies).p95
+    if alone_s <= question.first_sound_s and (most := queueing.most()):
+        return most, None, queueing
+    alone_s = _first_sound_s(queueing.machine, replace(queueing.traffic, poisson=False), 1).p95
+    limit_s = rounded(_RELAXED * max(alone_s, question.first_sound_s), 2)
+    queueing = replace(queueing, traffic=replace(queueing.traffic, limit_s=limit_s))
+    why_not = f"Alone, its p95 first sound is {number(alone_s * 1000)} ms. It is sized for a limit of {limit_s:g} s."
+    return queueing.most(), why_not, queueing
+
+
+@lru_cache(maxsize=256)
+def _first_sound_s(machine: Machine, traffic: Traffic, count: float) -> Spread:
+    times_s = spread(first_sounds_s(machine, traffic, count))
+    assert times_s
+    return times_s
+
+
+def _alone_s(machine: Machine, replies: Replies) -> Spread:
+    """No first sound comes sooner than its first phrase's opening."""
+    times_s = spread(machine.request_s + machine.lone_opening_s(each.phrases_s[0]) for each in replies.each)
+    assert times_s
+    return times_s
+
+
+def _ms(time_s: float, speed: Estimate) -> Estimate:
+    """Waits vary more than speeds do."""
+    low = time_s / max(_LEAST_LATENCY_SPREAD, speed.high / speed.value)
+    high = time_s * max(_LEAST_LATENCY_SPREAD, speed.value / speed.low)
+    return Estimate(value=time_s, low=low, high=high, basis=speed.basis) * 1000
+
+
+def _with_spares(question: Question, needed: int) -> int:
+    given = question.spares
+    return needed + (spares_for(needed, question.reliability, question.availability) if given is None else given)
+
+
+def _whole(listeners: float) -> float:
+    return math.floor(listeners) or listeners
+
+
+def _gb(needed_gb: float) -> str:
+    return f"about {number(needed_gb / _MEMORY_USABLE)} GB"

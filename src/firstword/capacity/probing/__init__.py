@@ -1,0 +1,1 @@
+"""`firstword probe`: candidate endpoints, as seen from the callers' network."""

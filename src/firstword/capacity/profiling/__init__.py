@@ -1,0 +1,1 @@
+"""`firstword profile`: what this machine can do, and what a model asks of it."""

@@ -1,0 +1,70 @@
+"""The most listeners that a simulated machine serves."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+from firstword.capacity.simulation.machine import Machine
+from firstword.capacity.simulation.replies import Replies
+from firstword.capacity.simulation.trials import Traffic, passes
+from firstword.engine.scheduling.calls import Call, Calls
+from firstword.engine.scheduling.costs import MAX_WINDOW_S
+from firstword.engine.scheduling.demand import USABLE
+
+FULL_BATCH = 16
+
+_SLICE_LISTENERS, _SLICE_CORES = 24, 4
+_PRECISION = 0.03
+_MOST_WAITING = 0.3
+"""Listeners who wait ask less often, so more of them fit. Plans count on no more waiting than this share of a reply."""
+_CALL_AGE_S = 60.0
+_MOST_CALLS_COUNTED = 4000
+
+
+def full_speed(machine: Machine, replies: Replies) -> float:
+    """Seconds of speech a second, in the longest windows and in full batches."""
+    window_s, batch = machine.piece_s or MAX_WINDOW_S, FULL_BATCH if machine.lane == "gpu" else 1
+    cost_s = 0.0
+    for size_s in (size_s for reply in replies.each for size_s in reply.phrases_s):
+        rest_s = max(0.0, size_s - (machine.piece_s or 0.0))
+        fixed_s = machine.opening.fixed_s + machine.window.fixed_s * rest_s / window_s
+        cost_s += fixed_s / batch + machine.opening.rate * size_s + machine.window.rate * rest_s
+    return replies.mean_s * len(replies.each) / cost_s
+
+
+@lru_cache(maxsize=256)
+def most_listeners(machine: Machine, traffic: Traffic) -> int:
+    speed = full_speed(machine, traffic.replies)
+    if traffic.talk_ratio < 1:
+        return _search(machine, traffic, _calls_admitted(speed, traffic.talk_ratio))
+    # A sample of Poisson arrivals is too short to show a slow overload, so it starts from what admission allows.
+    sustained = max(1, int(USABLE * speed))
+    if traffic.poisson or (machine.lane == "gpu" and speed > _SLICE_LISTENERS):
+        return _search(machine, traffic, sustained)
+    # A slice of a large machine queues worse than the whole does, and takes far less time to simulate.
+    slices = max(1.0, speed / _SLICE_LISTENERS)
+    piece = replace(machine.slowed(slices), cores=min(machine.cores, max(_SLICE_CORES, round(machine.cores / slices))))
+    waiting = min(_MOST_WAITING, traffic.limit_s / traffic.replies.mean_s)
+    most = int(slices * _search(piece, traffic, math.ceil(speed / slices * (1 + waiting)), start=0.9))
+    return most if slices == 1 or most >= sustained else max(most, _search(machine, traffic, sustained))
+
+
+def _search(machine: Machine, traffic: Traffic, top: int, start: float = 1.0) -> int:
+    low, high, count = 0, top + 1, max(1, int(start * top))
+    stride = max(1, round(2 * _PRECISION * top))
+    while high - low > max(1, _PRECISION * high):
+        low, high = (count, high) if passes(machine, traffic, count) else (low, count)
+        # The answer is seldom far below the top, and trials that pass are the slow ones.
+        count = max((low + high) // 2, low or high - stride)
+        stride *= 2
+    return low
+
+
+def _calls_admitted(speed: float, talk_ratio: float) -> int:
+    """By the scheduler's own rule, for calls that have gone on for a while."""
+    call = Call(began_s=0.0, real_time_factor=1 / speed, spoken_s=talk_ratio * _CALL_AGE_S)
+    count = USABLE * speed / talk_ratio
+    for _ in range(4):
+        counted = min(math.ceil(count), _MOST_CALLS_COUNTED)
+        count = counted * USABLE / Calls(0).share(_CALL_AGE_S, *[call] * counted)
+    return max(1, int(count))

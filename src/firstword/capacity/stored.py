@@ -1,0 +1,51 @@
+"""Results that are kept in files. A change to a field's name or meaning needs a new version."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ConfigDict, ValidationError
+
+from firstword.capacity.loads import Value
+from firstword.core.errors import InvalidRequestError
+
+VERSION = 1
+MAX_FILE_BYTES = 512 << 20
+
+
+class Record(Value):
+    # A later release may add a field without a new version.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Stored(Record):
+    format: str
+    version: int = VERSION
+
+    def to_json(self) -> str:
+        return self.model_dump_json() + "\n"
+
+
+_Kind = TypeVar("_Kind", bound=Stored)
+
+
+def load(path: Path, kind: type[_Kind], command: str) -> _Kind:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InvalidRequestError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    try:
+        stored = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequestError(f"{path} is not JSON: {error}.") from error
+    if not isinstance(stored, dict) or stored.get("format") != f"firstword-{command}":
+        raise InvalidRequestError(f"{path} is not a result of `firstword {command}`.")
+    if (version := stored.get("version")) != VERSION:
+        raise InvalidRequestError(f"{path} has version {version!r:.20}, and this release reads version {VERSION}.")
+    try:
+        return kind.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidRequestError(
+            f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}."
+        ) from error

@@ -1,0 +1,115 @@
+"""`firstword plan`: rank the machines that could serve a load."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from firstword.cli.flags import FILE_FLAGS, Json, takes_settings
+from firstword.cli.measuring import Html, Save, at_most_one, build, check_paths, option, show
+from firstword.cli.text_input import read_pieces
+from firstword.core.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from firstword.core.settings import Settings
+
+_Number, _Count, _Text, _Texts, _Paths = float | None, int | None, str | None, list[str] | None, list[Path] | None
+
+
+@takes_settings({"data_dir": FILE_FLAGS["data_dir"]})
+def plan(
+    settings: "Settings",
+    model: Annotated[str, option("--model", "NAME", "kokoro, piper, xtts-v2 or bark.")] = "kokoro",
+    listeners: Annotated[_Count, option("--listeners", "N", "Listeners or calls at once, at the peak.")] = None,
+    rate: Annotated[_Number, option("--rate", "N", "Requests a second at the peak, instead.")] = None,
+    talk_ratio: Annotated[_Number, option("--talk-ratio", "N", "Speech's share of a call. 1 by default.")] = None,
+    limit: Annotated[_Number, option("--limit", "SECONDS", "The p95 first sound to meet. 1 by default.")] = None,
+    words: Annotated[_Count, option("--words", "N", "The length of a reply. 14 by default.")] = None,
+    spares: Annotated[_Count, option("--spares", "N", "Spare machines. By default, from reliability.")] = None,
+    reliability: Annotated[_Number, option("--reliability", "N", "One host's uptime. 0.99 by default.")] = None,
+    availability: Annotated[_Number, option("--availability", "N", "The fleet's. 0.999 by default.")] = None,
+    recogniser: Annotated[_Text, option("--recogniser", "SIZE", "Whisper on the same card: tiny to large.")] = None,
+    llm: Annotated[_Text, option("--llm", "SIZE", "An LLM on the same card, such as 8B.")] = None,
+    llm_bits: Annotated[_Count, option("--llm-bits", "N", "Bits of each of its weights. 4 by default.")] = None,
+    llm_context: Annotated[_Count, option("--llm-context", "N", "Its tokens for a call. 2048 by default.")] = None,
+    card: Annotated[_Texts, option("--card", "NAME", "Consider only this card, or cpu. Repeatable.")] = None,
+    price: Annotated[_Texts, option("--price", "NAME=PRICE", "For an hour or, owned, a machine. Repeatable.")] = None,
+    prices: Annotated[Path | None, option("--prices", "FILE", "A CSV of cards and their prices.")] = None,
+    owned: Annotated[bool, option("--owned", None, "Buy the machines, and pay to run them.")] = False,
+    kwh_price: Annotated[_Number, option("--kwh-price", "PRICE", "Owned: power.")] = None,
+    cooling: Annotated[_Number, option("--cooling", "N", "Owned: power for cooling. 0.4 by default.")] = None,
+    rack_price: Annotated[_Number, option("--rack-price", "PRICE", "Owned: a machine's space for a month.")] = None,
+    lifetime_months: Annotated[_Number, option("--lifetime-months", "N", "Owned: 36 by default.")] = None,
+    egress_price: Annotated[_Number, option("--egress-price", "PRICE", "For each GB sent.")] = None,
+    bitrate_kbps: Annotated[_Number, option("--bitrate-kbps", "N", "Of the audio. PCM's 384 by default.")] = None,
+    busy: Annotated[_Number, option("--busy", "N", "The month's mean load over its peak. 1 by default.")] = None,
+    users_in: Annotated[_Text, option("--users-in", "COUNTRY", "Suggest regions and a latency budget.")] = None,
+    profile: Annotated[_Paths, option("--profile", "FILE", "In place of this machine's own. Repeatable.")] = None,
+    bench: Annotated[_Paths, option("--bench", "FILE", "A run, labelled with its hardware. Repeatable.")] = None,
+    probe: Annotated[Path | None, option("--probe", "FILE", "A probe, for the budget's round trip.")] = None,
+    save: Save = None,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """Say what to rent or buy for a load, and where."""
+    from firstword.capacity.planning.planner import Evidence, make_plan
+    from firstword.capacity.planning.question import Question
+    from firstword.capacity.planning.report import plan_sheet
+    from firstword.capacity.probing.results import load_probe
+    from firstword.capacity.profiling.results import load_profile
+    from firstword.capacity.profiling.shelf import folder_of, shelved
+    from firstword.capacity.results import load_run
+
+    check_paths([prices, probe, *(profile or []), *(bench or [])], [save, html])
+    at_most_one(listeners=listeners, rate=rate)
+    at_most_one(talk_ratio=talk_ratio, rate=rate)
+    if listeners is None and rate is None:
+        raise InvalidRequestError("Give the load, as --listeners N or --rate N.")
+    _needs(
+        "--owned", owned, kwh_price=kwh_price, cooling=cooling, rack_price=rack_price, lifetime_months=lifetime_months
+    )
+    _needs("--llm", llm, llm_bits=llm_bits, llm_context=llm_context)
+    _needs("--users-in", users_in, probe=probe)
+    question = build(
+        Question,
+        model=("--model", model),
+        listeners=("--listeners", listeners),
+        requests_per_s=("--rate", rate),
+        talk_ratio=("--talk-ratio", talk_ratio),
+        first_sound_s=("--limit", limit),
+        words=("--words", words),
+        spares=("--spares", spares),
+        reliability=("--reliability", reliability),
+        availability=("--availability", availability),
+        recogniser=("--recogniser", recogniser),
+        llm_b=("--llm", llm),
+        llm_bits=("--llm-bits", llm_bits),
+        llm_context=("--llm-context", llm_context),
+        card=("--card", card),
+        price=("--price", price),
+        owned=("--owned", owned),
+        kwh_price=("--kwh-price", kwh_price),
+        cooling=("--cooling", cooling),
+        rack_price=("--rack-price", rack_price),
+        lifetime_months=("--lifetime-months", lifetime_months),
+        egress_price=("--egress-price", egress_price),
+        bitrate_kbps=("--bitrate-kbps", bitrate_kbps),
+        busy=("--busy", busy),
+        users_in=("--users-in", users_in),
+    )
+    evidence = Evidence(
+        profiles=[load_profile(path) for path in profile] if profile else shelved(folder_of(settings)),
+        runs=[load_run(path) for path in bench or []],
+        probe=load_probe(probe) if probe else None,
+        price_list=(_text_of(prices), str(prices)) if prices else None,
+    )
+    answer = make_plan(question, evidence)
+    show(answer, plan_sheet(answer), save, html, as_json=as_json)
+
+
+def _needs(name: str, given: object, **flags: object) -> None:
+    if not given and (stray := [flag for flag, value in flags.items() if value is not None]):
+        raise InvalidRequestError(f"--{stray[0].replace('_', '-')} needs {name}.")
+
+
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return "".join(read_pieces(file, str(path)))
