@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 _Floats = NDArray[np.float32]
 
 def paths() -> list[str]: ...
+def multiply(path: str, bits: int, rows: int, inputs: int, outputs: int, repeats: int) -> None: ...
 
 class Phrase:
     durations: list[int]

@@ -125,6 +125,23 @@ struct Projection {
     int inputs, outputs;
 };
 
+// Repeats one product of this shape on this thread, so that a profile can time the kernels at their peak.
+void multiply(const std::string& path, int bits, int rows, int inputs, int outputs, int repeats) {
+    const Kernels& kernels = kernels_named(path);
+    require(bits == 16 || (bits == 8 && kernels.has_int8), "this path has no product of that many bits");
+    require(std::min({rows, inputs, outputs}) > 0 && std::max({rows, inputs, outputs}) <= 4096, "the shape is wrong");
+    const nb::gil_scoped_release release;
+    const int32_t one = 1;
+    const Lease team(&one);
+    const Device device{kernels, *team};
+    const std::vector<float> ones(size_t(round_up(inputs, kRowAlign)) * outputs, 1.f);
+    WeightStore store(ones.size() * 4 + (1 << 20));
+    const Linear linear(device, store, WeightView::conv(ones.data(), outputs, inputs, 1), nullptr, bits);
+    const QuantisedRows input = linear.quantise(device, rows, [&](int, float*) { return ones.data(); });
+    Matrix out(rows, linear.width());
+    for (int i = 0; i < repeats; i++) linear.multiply(device, input, out[0], out.width);
+}
+
 }  // namespace
 }  // namespace firstword
 
@@ -137,6 +154,8 @@ NB_MODULE(_native, m) {
         for (const Kernels* const* path = supported_kernels(); *path; path++) names.push_back((*path)->name);
         return names;
     });
+
+    m.def("multiply", multiply, "path"_a, "bits"_a, "rows"_a, "inputs"_a, "outputs"_a, "repeats"_a);
 
     const auto copied = nb::rv_policy::move;
     nb::class_<Phrase>(m, "Phrase")
