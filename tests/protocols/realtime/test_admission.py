@@ -12,6 +12,7 @@ from tests.protocols.realtime.calling import aloud, calling
 from tests.server.live import SPEECH, pcm, serving
 
 SECRETS = "/v1/realtime/client_secrets"
+NOBODY = {"output": {"voice": "nobody"}}
 KEYS = """version = 1
 keys = [
   {name = "main", key = "sk-main"},
@@ -108,9 +109,6 @@ def test_replies_are_charged_to_the_key(engine, scripted_agent, chat, keys_file)
         assert response["output"][0]["content"][0]["text"] == "One two three four"
         error = caller.error("response.create", response=aloud("Too much."))
         assert error["code"] == "rate_limit_exceeded" and "Try again in" in error["message"]
-
-
-NOBODY = {"output": {"voice": "nobody"}}
 
 
 def test_a_batch_key_makes_no_calls(keyed):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed
 
 from firstword.protocols.realtime import limits
-from tests.protocols.realtime.calling import aloud, calling, message
+from tests.protocols.realtime.calling import WAIT_S, aloud, calling, message
 
 
 def update(**session):
@@ -40,6 +40,7 @@ BAD = [
     (update(max_output_tokens=0), "invalid_value", "session.max_output_tokens"),
     (update(instructions="x" * 2_000_000), "event_too_large", "bytes"),
     ({"type": "input_audio_buffer.append", "audio": "é!"}, "invalid_value", "base64"),
+    ({"type": "input_audio_buffer.append", "audio": "abc"}, "invalid_value", "base64"),
     ({"type": "input_audio_buffer.append"}, "invalid_value", "audio"),
     (create(content=[]), "invalid_value", "`role`"),
     (create(type="function_call_output", output="x"), "invalid_value", "`call_id`"),
@@ -91,6 +92,13 @@ def test_an_update_changes_only_what_it_names(http):
         assert (session["instructions"], session["audio"]["output"]["voice"]) == ("Be brief.", "ash")
         assert session["audio"]["input"]["turn_detection"]["silence_duration_ms"] == 200
         assert caller.update(**session) == session
+
+
+def test_a_tools_schema_may_be_as_deep_as_the_limit(http):
+    schema = json.loads('{"a":' * 190 + "1" + "}" * 190)
+    with calling(http) as caller:
+        caller.send("session.update", session={"tools": [{"name": "deep", "parameters": schema}]})
+        assert json.loads(caller.socket.recv(WAIT_S))["session"]["tools"][0]["parameters"] == schema
 
 
 NAMES = "type audio input output format turn_detection transcription tools tool_choice name role content id metadata"

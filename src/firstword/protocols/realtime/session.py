@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from firstword.core import call
 from firstword.core.budget import Budget
 from firstword.core.call import Call, CommandError
-from firstword.core.errors import FirstwordError
+from firstword.core.errors import FirstwordError, InvalidRequestError
 from firstword.core.visit import Visit
 from firstword.protocols.body import body_limit_bytes
 from firstword.protocols.errors import TooLargeError
@@ -52,10 +52,12 @@ class Session:
         done.pop().result()
 
     async def take_audio(self, hearing: Awaitable[object], event_id: str | None = None) -> None:
-        """Audio comes fifty times a second, so an error in it is told once, until there is a different outcome."""
+        """Audio comes fifty times a second, so why it cannot be heard is told once. A malformed piece always is."""
         try:
             await hearing
         except FirstwordError as error:
+            if isinstance(error, InvalidRequestError) and error.param == "audio":
+                raise
             if str(error) != self._audio_error:
                 await self._tell(error, event_id)
             self._audio_error = str(error)
