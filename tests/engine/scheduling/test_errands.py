@@ -28,6 +28,15 @@ def test_an_errand_that_finds_no_room_starts_in_the_end():
     assert queue.start(queue.due_times_s()[0], lambda _: False) == [waiting]
 
 
+def test_an_errand_that_was_no_longer_wanted_does_not_make_its_kind_seem_cheap():
+    queue, asked_s = ErrandQueue(2), []
+    for took_s in (0.4, 0.0001, 0.0001, 0.0001):
+        queue.add(each := errand(), 0)
+        queue.start(0, lambda cost_s: asked_s.append(cost_s) or True)
+        queue.finish(each, took_s)
+    assert asked_s[1:] == [0.4] * 3
+
+
 @pytest.mark.parametrize(("scheduled", "has_gaps"), [(True, False), (False, True)])
 def test_recognition_leaves_listeners_no_gap(monkeypatch, scheduled, has_gaps):
     """Errands of 0.4 s come all the time. Begun as they come, and left the cores, they would starve new replies."""

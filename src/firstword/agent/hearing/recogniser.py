@@ -199,4 +199,7 @@ class Recogniser:
             raise CancelledError
         errands = self._errands if self._model().device == "cpu" else Unscheduled()
         with errands.errand(f"whisper {kind}", size, cores=self._threads, urgent=hearing.live):
+            # The wait can be long, and the caller may have gone on meanwhile.
+            if hearing.cancelled.is_set():
+                raise CancelledError
             yield

@@ -8,6 +8,8 @@ from firstword.engine.scheduling.costs import Rate
 
 _PATIENCE_S = {True: 1.0, False: 8.0}
 """By urgency. An errand that has waited this long starts, and the operating system shares the cores."""
+_LEAST_S = 0.002
+"""One that ends sooner found that it was no longer wanted, which says nothing of what its kind costs."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,7 +55,8 @@ class ErrandQueue:
             self._waiting.remove(errand)
         else:
             self._running.remove(errand)
-            self._rates[errand.kind].add(max(errand.size, 1e-6), now_s - errand.began_s, now_s)
+            if now_s - errand.began_s >= _LEAST_S:
+                self._rates[errand.kind].add(max(errand.size, 1e-6), now_s - errand.began_s, now_s)
 
     def due_times_s(self) -> list[float]:
         return [errand.due_s for errand in self._waiting[:1]]
