@@ -1,15 +1,19 @@
 """A caller who drives a Call, and keeps what it answers."""
 
 import asyncio
+import functools
 import re
 from contextlib import asynccontextmanager
 
 import numpy as np
 
 from firstword.core import call
-from firstword.core.conversation import CallOptions
+from firstword.core.conversation import CallOptions, Message, ReplyOptions
+from tests.agent.llm.servers import HANG, delta, says
 
 PATIENCE_S = 90
+APOLOGY = "Pardon me."
+STORY = "The river runs past the old mill, and then it turns north toward the quiet hills. "
 
 
 class Caller:
@@ -69,3 +73,23 @@ async def eventually(condition):
 
 def plain(text):
     return " ".join(re.findall(r"[a-z']+", text.lower()))
+
+
+def in_a_loop(test):
+    @functools.wraps(test)
+    def run(*arguments, **fixtures):
+        asyncio.run(test(*arguments, **fixtures))
+
+    return run
+
+
+def conversation(request):
+    return [(message["role"], plain(message["content"] or "")) for message in request["messages"][1:]]
+
+
+async def tell_story(caller, chat):
+    """Starts a reply that speaks one sentence and never ends."""
+    chat.replies[:] = [[delta(STORY), delta("Then "), HANG], says("Yes.")]
+    await caller.line.send(call.Insert(item=Message(id="ask", role="user", text="Tell me a story.")))
+    await caller.line.send(call.Respond(reply_id="story", options=ReplyOptions()))
+    await caller.until(call.ReplyAudio)

@@ -1,7 +1,6 @@
 """Whole turns, with real speech, the real detector and recogniser, and an LLM that follows a script."""
 
 import asyncio
-import functools
 import threading
 
 import numpy as np
@@ -13,68 +12,12 @@ from firstword.core.conversation import CallOptions, Message, ReplyOptions, Tool
 from firstword.core.errors import BusyError, InvalidRequestError
 from firstword.core.recognition import RecognitionOptions
 from firstword.core.settings import Settings
-from tests.agent.caller import calling, eventually, plain
-from tests.agent.llm.servers import DIE, HANG, ChatServer, Whole, calls, delta, ending, says
-from tests.agent.sounds import cough, hum, noise, over_telephone, silence, speech
+from tests.agent.caller import APOLOGY, STORY, calling, conversation, eventually, in_a_loop, plain, tell_story
+from tests.agent.llm.servers import DIE, HANG, Whole, calls, delta, ending, says
+from tests.agent.sounds import cough, hum, noise, over_telephone, silence
 
-APOLOGY = "Pardon me."
-STORY = "The river runs past the old mill, and then it turns north toward the quiet hills. "
 LINES = {"clean": lambda samples: samples, "telephone": over_telephone}
 on_both_lines = pytest.mark.parametrize("line", LINES.values(), ids=LINES)
-
-
-def in_a_loop(test):
-    @functools.wraps(test)
-    def run(*arguments, **fixtures):
-        asyncio.run(test(*arguments, **fixtures))
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def server():
-    with ChatServer(says("Hello.")) as server:
-        yield server
-
-
-@pytest.fixture
-def chat(server):
-    server.replies[:], server.requests[:] = [says("Yes.")], []
-    server.abandoned.clear()
-    return server
-
-
-@pytest.fixture(scope="module")
-def scripted(engine, server):
-    settings = Settings(
-        agent=True,
-        whisper="openai/whisper-tiny",
-        recognition_language="en",
-        llm_url=server.url,
-        llm_timeout_s=120,
-        apology=APOLOGY,
-    )
-    agent = Agent(engine, settings)
-    agent.warm()
-    yield agent
-    agent.close()
-
-
-@pytest.fixture(scope="module")
-def say(engine):
-    return functools.cache(functools.partial(speech, engine))
-
-
-def conversation(request):
-    return [(message["role"], plain(message["content"] or "")) for message in request["messages"][1:]]
-
-
-async def tell_story(caller, chat):
-    """Starts a reply that speaks one sentence and never ends."""
-    chat.replies[:] = [[delta(STORY), delta("Then "), HANG], says("Yes.")]
-    await caller.line.send(call.Insert(item=Message(id="ask", role="user", text="Tell me a story.")))
-    await caller.line.send(call.Respond(reply_id="story", options=ReplyOptions()))
-    await caller.until(call.ReplyAudio)
 
 
 @in_a_loop
@@ -228,8 +171,13 @@ async def test_a_reply_goes_on_after_a_sound_that_turns_out_to_hold_no_words(scr
 
 @pytest.mark.parametrize(
     ("fault", "text"),
-    [(Whole(500, "no"), APOLOGY), (DIE, APOLOGY), ([delta("Well, it "), DIE], f"Well, it  {APOLOGY}")],
-    ids=["error", "down", "dies"],
+    [
+        (Whole(500, "no"), APOLOGY),
+        (DIE, APOLOGY),
+        ([delta("Well, it "), DIE], f"Well, it  {APOLOGY}"),
+        ([delta(" \n"), *ending()], APOLOGY),
+    ],
+    ids=["error", "down", "dies", "empty"],
 )
 @in_a_loop
 async def test_a_failing_llm_brings_the_apology_and_the_call_goes_on(scripted, chat, fault, text):

@@ -1,7 +1,6 @@
 """A call on this machine: its commands, carried out."""
 
 import asyncio
-import threading
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
@@ -14,9 +13,9 @@ from firstword.agent.turns import TurnTaking
 from firstword.core import call
 from firstword.core.conversation import CallOptions, Item, Message, ReplyOptions, new_id
 from firstword.core.history import History
-from firstword.core.recognition import Transcript, not_an_agent
+from firstword.core.recognition import HEARING_RATE_HZ, Transcript, not_an_agent
 from firstword.core.settings import Settings
-from firstword.core.speech import Samples, SpeechOptions, SpeechService
+from firstword.core.speech import Samples, SpeechOptions, SpeechService, SpeechStream
 
 _MOST_UNREAD = 1024
 """Events. A client that sends and never reads is made to wait."""
@@ -32,31 +31,30 @@ class LocalCall:
         self._speech, self._faculties, self._settings = speech, faculties, settings
         self._options = CallOptions()
         self._events = Events(self.history)
-        self._replies = Replies(speech, self.session, self._events, settings.apology, self._reply_ended)
+        self._replies = Replies(self._open_speech, self._events, settings.apology, self._reply_ended)
+        self._recognising = asyncio.Lock()
+        """One at a time, so that a caller who sends a whole recording does not hold up the others."""
+        self._closed = False
         self._language: str | None = None
         self._known_voice: SpeechOptions | None = None
         self._turns = faculties and TurnTaking(
-            self._options,
-            settings,
-            self.history,
-            self._events,
-            self._replies,
-            faculties,
-            self._recognise,
+            self._options, settings, self.history, self._events, self._replies, faculties, self._recognise
         )
 
     async def send(self, command: call.Command) -> None:
-        if isinstance(command, call.Hear | call.Commit | call.Respond):
-            await self._events.room(_MOST_UNREAD)
         match command:
-            case call.Hear():
-                await self._listening().hear(command)
-            case call.Commit():
-                await self._listening().commit()
+            case call.Hear(samples=samples):
+                await self._hear(samples)
+            case call.Commit() if await self._room_to_listen():
+                self._listening().commit()
             case call.Clear() if self._turns:
                 self._turns.clear()
             case call.Configure(options=options):
                 await self.configure(options)
+            case call.Insert(item=Message(role="user")):
+                self.history.apply(command)
+                # The next reply answers this, and not a turn that may have ended long ago.
+                self._replies.timing = None
             case call.Insert() | call.Delete():
                 self.history.apply(command)
             case call.Truncate(item_id=item_id):
@@ -73,6 +71,7 @@ class LocalCall:
         return aiter(self._events)
 
     def close(self) -> None:
+        self._closed = True
         self._events.close()
         if self._turns:
             self._turns.close()
@@ -89,8 +88,25 @@ class LocalCall:
             if options.turns and not was_detecting:
                 self._turns.clear()
 
+    async def _hear(self, samples: Samples) -> None:
+        """A second at a time, so that a whole recording waits for room and lets other calls in."""
+        for at in range(0, len(samples), HEARING_RATE_HZ):
+            if at:
+                await asyncio.sleep(0)
+            if await self._room_to_listen():
+                self._listening().hear(samples[at : at + HEARING_RATE_HZ])
+
+    async def _room_to_listen(self) -> bool:
+        """False once the call has closed."""
+        await self._events.room(_MOST_UNREAD)
+        await self._listening().room()
+        return not self._closed
+
     async def _respond(self, command: call.Respond) -> None:
+        await self._events.room(_MOST_UNREAD)
         options = await self._checked(command.options)
+        if self._closed:
+            return
         source: Source
         if command.verbatim is not None:
             source = sources.verbatim(command.verbatim)
@@ -106,6 +122,8 @@ class LocalCall:
 
     async def _resume(self, command: call.Resume) -> None:
         options, source = await self._checked(command.options), sources.verbatim("")
+        if self._closed:
+            return
         items = self.history if command.items is None else command.items
         if not (command.written or command.text):
             source = sources.answer(self._thinking().llm, items.__iter__, options, self._listening().closing)
@@ -124,13 +142,19 @@ class LocalCall:
         return replace(options, instructions=options.instructions or self._settings.instructions)
 
     async def _recognise(self, samples: Samples) -> Transcript:
-        cancelled, options = threading.Event(), replace(self._options.recognition, likely_language=self._language)
-        try:
-            heard = await self._thinking().recognise(samples, options, cancelled)
-        finally:
-            cancelled.set()
-        self._language = heard.language
-        return heard
+        async with self._recognising:
+            options = replace(self._options.recognition, likely_language=self._language)
+            heard = await self._thinking().recognise(samples, options)
+            self._language = heard.language
+            return heard
+
+    def _open_speech(self, options: SpeechOptions) -> SpeechStream:
+        """On a thread, which goes on if the call closes meanwhile, and would then take a new share for it."""
+        stream = self._speech.open(replace(options, session=self.session))
+        if self._closed:
+            stream.cancel()
+            self._speech.end_session(self.session)
+        return stream
 
     def _reply_ended(self) -> None:
         if self._turns:

@@ -24,7 +24,8 @@ from firstword.core.speech import Samples
 _SETTLED_S = 8.0
 """Speech this long is not recognised again when more follows, so a long turn costs no more a second than a short."""
 _LEAST_COMMIT_S = 0.1
-_FRAMES_AT_ONCE = 32
+_STALE_S = 60.0
+"""Until a client commits, silence that came this long ago makes way for new audio: its microphone is simply open."""
 _GUESS, _GRUNT_S = -0.8, 1.15
 """A mean log probability, and a length that includes the audio kept on either side."""
 
@@ -45,6 +46,10 @@ class Turn:
     announced: bool = False
     over_reply: bool = False
     has_vowel: bool = False
+    committed: bool = False
+    """The client ended it."""
+    awaited: bool = False
+    """A reply that the client asked for is waiting for its words."""
 
     @property
     def text(self) -> str:
@@ -85,20 +90,17 @@ class Ear:
         self.heard_s = 0.0
         self._settled_parts = 0
 
-    async def hear(self, samples: Samples, turns: TurnDetection | None) -> None:
-        if turns is None and self._tape.length_s + len(samples) / HEARING_RATE_HZ > MAX_TURN_S:
-            message = f"A turn may be {MAX_TURN_S:g} s long at most. Commit or clear the audio so far."
-            raise CommandError(message, code="input_audio_buffer_too_long")
-        frames = self._tape.cut(samples)
+    def hear(self, samples: Samples, turns: TurnDetection | None) -> None:
         if turns is None:
-            self._tape.frames += frames
+            self._make_room(len(samples) / HEARING_RATE_HZ)
+            self._tape.frames += (frames := self._tape.cut(samples))
             self.heard_s += len(frames) * FRAME_S
-            return
-        for at in range(0, len(frames), _FRAMES_AT_ONCE):
-            if at:
-                await asyncio.sleep(0)
-            some = frames[at : at + _FRAMES_AT_ONCE]
-            for frame, probability in zip(some, self._detect(np.stack([each.samples for each in some])), strict=True):
+            if self.turn:
+                # Detection was turned off in mid-turn, so its last pause is no longer its end.
+                self.turn.timing = None
+        elif frames := self._tape.cut(samples):
+            probabilities = self._detect(np.stack([frame.samples for frame in frames]))
+            for frame, probability in zip(frames, probabilities, strict=True):
                 self._step(frame, float(probability), turns)
 
     def commit(self) -> Turn:
@@ -110,7 +112,7 @@ class Ear:
                 raise CommandError(message, code="input_audio_buffer_commit_empty")
             turn.timing = TurnTiming(spoken_s=time.monotonic(), arrived_s=time.monotonic())
             self._recognise_tape(turn, self._tape.samples(to_the_last=True))
-        turn.timing.final_s, turn.end_s = time.monotonic(), self.heard_s
+        turn.timing.final_s, turn.end_s, turn.committed = time.monotonic(), self.heard_s, True
         self.turn = None
         self.clear()
         return turn
@@ -120,6 +122,15 @@ class Ear:
             self.turn.drop()
         self.turn, self._endpointer, self._settled_parts = None, Endpointer(), 0
         self._tape.clear()
+
+    def _make_room(self, length_s: float) -> None:
+        frames, stale_s = self._tape.frames, time.monotonic() - _STALE_S
+        while self._tape.length_s + length_s > MAX_TURN_S:
+            is_stale = frames and frames[0].arrived_s < stale_s
+            if not is_stale or self._detect(frames[0].samples[None])[0] >= TurnDetection.threshold:
+                message = f"A turn may be {MAX_TURN_S:g} s long at most. Commit or clear the audio so far."
+                raise CommandError(message, code="input_audio_buffer_too_long")
+            frames.popleft()
 
     def _step(self, frame: Frame, probability: float, turns: TurnDetection) -> None:
         tape, endpointer = self._tape, self._endpointer

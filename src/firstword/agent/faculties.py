@@ -26,6 +26,8 @@ class Faculties:
 
         self._errands, self._cores = errands, cores
         self._spent_s, self._turns = _USUAL_TURN_COST_S, 1.0
+        self._lately_s = 0.0
+        """Spent since the last turn ended."""
         self._threads = ThreadPoolExecutor(_MOST_RECOGNITIONS, "firstword-turn")
         self.vad, self.recogniser, self.llm = Vad(), Recogniser(settings, self), open_llm(settings, self)
 
@@ -37,7 +39,7 @@ class Faculties:
     def warm(self) -> None:
         self.recogniser.warm()
         self.llm.warm()
-        self._spent_s = _USUAL_TURN_COST_S
+        self._lately_s = 0.0
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -46,12 +48,17 @@ class Faculties:
     def check(self, options: RecognitionOptions) -> None:
         self.recogniser.check(options)
 
-    async def recognise(self, samples: Samples, options: RecognitionOptions, cancelled: threading.Event) -> Transcript:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, self.recogniser.transcribe_turn, samples, options, cancelled)
+    async def recognise(self, samples: Samples, options: RecognitionOptions) -> Transcript:
+        transcribe, cancelled = self.recogniser.transcribe_turn, threading.Event()
+        try:
+            return await asyncio.wrap_future(self._threads.submit(transcribe, samples, options, cancelled))
+        finally:
+            cancelled.set()
 
     def turn_ended(self) -> None:
-        self._spent_s, self._turns = self._spent_s * _MEMORY, self._turns * _MEMORY + 1
+        # Replies to typed text have no turns, and hours of them must not be charged to the next caller's first.
+        cost_s, self._lately_s = min(self._lately_s, _USUAL_REPLY_S), 0.0
+        self._spent_s, self._turns = self._spent_s * _MEMORY + cost_s, self._turns * _MEMORY + 1
 
     @contextmanager
     def errand(self, kind: str, size: float, *, cores: int, urgent: bool = True) -> Iterator[None]:
@@ -61,4 +68,4 @@ class Faculties:
             try:
                 yield
             finally:
-                self._spent_s += urgent * (time.monotonic() - began_s) * min(1, cores / self._cores)
+                self._lately_s += urgent * (time.monotonic() - began_s) * min(1, cores / self._cores)

@@ -27,6 +27,5 @@ class Playback:
             item: max(0.0, total_s - (end_s - now_s)) for item, (total_s, end_s) in replies.items() if end_s > now_s
         }
 
-    def stop_if_playing(self, item_id: str) -> None:
-        if item_id in self._replies:
-            self.stop()
+    def stop_if_playing(self, item_id: str) -> dict[str, float]:
+        return self.stop() if item_id in self._replies else {}

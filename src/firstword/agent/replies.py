@@ -6,20 +6,17 @@ from contextlib import nullcontext
 
 from firstword.agent.events import Events
 from firstword.agent.playback import Playback
-from firstword.agent.reply import Reply, Source, Stage
+from firstword.agent.reply import OpenSpeech, Reply, Source, Stage
 from firstword.agent.timing import TurnTiming
 from firstword.core import call
 from firstword.core.conversation import ReplyOptions, new_id
 from firstword.core.errors import BusyError
-from firstword.core.speech import SpeechService
 
 MAX_REPLIES = 256
 
 
 class Replies:
-    def __init__(
-        self, speech: SpeechService, session: str, events: Events, apology: str, on_end: Callable[[], None]
-    ) -> None:
+    def __init__(self, open_speech: OpenSpeech, events: Events, apology: str, on_end: Callable[[], None]) -> None:
         self.playback = Playback()
         self.current: Reply | None = None
         """The remembered one that is under way."""
@@ -27,7 +24,7 @@ class Replies:
         """Of the turn that has had no audible answer yet. It outlasts a reply that only calls a tool."""
         self._events, self._on_end = events, on_end
         self._stage = Stage(
-            speech=speech, session=session, events=events, apology=apology, on_output=self._sent, on_end=self._ended
+            open_speech=open_speech, events=events, apology=apology, on_output=self._sent, on_end=self._ended
         )
         self._open: dict[str, Reply] = {}
         self._floor = asyncio.Lock()
@@ -61,15 +58,16 @@ class Replies:
             raise call.CommandError(
                 "Cancellation failed: no such response is active.", code="response_cancel_not_active"
             )
-        self._open[reply_id].cancel("client_cancelled")
+        if (reply := self._open[reply_id]) is self.current:
+            heard_s = self.playback.stop_if_playing(reply.item_id).get(reply.item_id, reply.sent_s)
+            self._events.put(call.Interrupted(item_id=reply.item_id, heard_s=heard_s))
+        reply.cancel("client_cancelled")
 
     def interrupt(self) -> list[str]:
         """Stop for the caller. Gives the items that were cut short, in order."""
         cuts_s = self.playback.stop()
         if reply := self.current:
             cuts_s.setdefault(reply.item_id, reply.sent_s)
-            if not reply.options.spoken:
-                del cuts_s[reply.item_id]
         for item_id, heard_s in cuts_s.items():
             self._events.put(call.Interrupted(item_id=item_id, heard_s=heard_s))
         if reply:
@@ -83,7 +81,8 @@ class Replies:
     def _sent(self, reply: Reply, length_s: float) -> None:
         if reply.remembered:
             self.playback.add(reply.item_id, length_s, reply.sent_s)
-            if timing := self.timing:
+            # One that was under way when the turn ended is no answer to it.
+            if (timing := self.timing) and not reply.has_output:
                 self.timing = None
                 self._events.put(call.TurnTimed(reply_id=reply.id, budget=reply.budget(timing)))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -14,19 +15,21 @@ from firstword.core import call
 from firstword.core.budget import Budget
 from firstword.core.conversation import ReplyOptions, ToolCall
 from firstword.core.errors import BusyError, FirstwordError, InvalidRequestError
-from firstword.core.speech import Audio, SpeechOptions, SpeechService, SpeechStream
+from firstword.core.speech import SpeechOptions, SpeechStream
 
 log = logging.getLogger(__name__)
 
 Source = AsyncGenerator[str | ToolCall | Finish]
+OpenSpeech = Callable[[SpeechOptions], SpeechStream]
+
+_MARKUP = re.compile(r"<[^\s<>][^<>]*>|\[(?:pause|rate|voice):[^\]]*\]|\(/[^/()]*/\)|<(?!\s)|\[", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
     """What a reply needs of its call."""
 
-    speech: SpeechService
-    session: str
+    open_speech: OpenSpeech
     events: Events
     apology: str
     on_output: Callable[["Reply", float], None]
@@ -47,9 +50,12 @@ class Reply:
         self.id, self.item_id, self.remembered = start.reply_id, start.item_id, start.remembered
         self.options: ReplyOptions = start.options
         self.sent_s = start.at_s if isinstance(start, call.Resume) else 0.0
+        self.has_output = False
         self._stage, self._start = stage, start
+        self._text = ""
+        self._spoken_chars = start.from_char if isinstance(start, call.Resume) else 0
         self._held: list[call.Event] = [] if isinstance(start, call.Resume) else [start]
-        self._released, self._has_stream = asyncio.Event(), asyncio.Event()
+        self._released, self._has_stream, self._written = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._stream: SpeechStream | None = None
         self._tool_calls: list[ToolCall] = []
         self._ending = call.ReplyEnded(reply_id=self.id, status="completed")
@@ -114,6 +120,7 @@ class Reply:
         if self._stream:
             self._stream.end()
         self._has_stream.set()
+        self._written.set()
 
     async def _say(self, text: str) -> None:
         if not text:
@@ -123,38 +130,52 @@ class Reply:
         await self._voice(text)
         if not self.options.spoken:
             await self._released.wait()
-            self._stage.on_output(self, 0.0)
+            self._output(0.0)
         await self._stage.events.room(most=256)
 
     async def _voice(self, text: str) -> None:
         if not self.options.spoken:
             return
         if self._stream is None:
-            options = SpeechOptions(voice=self.options.voice, speed=self.options.speed, session=self._stage.session)
-            if isinstance(self._start, call.Resume):
-                options = replace(options, from_char=self._start.from_char)
-            self._stream = await asyncio.to_thread(self._stage.speech.open, options)
+            self._stream = await self._open()
             self._has_stream.set()
+        self._text += text
         self._stream.push(text)
+
+    async def _open(self) -> SpeechStream:
+        options = SpeechOptions(voice=self.options.voice, speed=self.options.speed, from_char=self._spoken_chars)
+        return await asyncio.to_thread(self._stage.open_speech, options)
 
     async def _speak(self) -> None:
         await self._has_stream.wait()
         await self._released.wait()
-        if self._stream:
-            async for audio in self._stream:
-                length_s = len(audio.samples) / audio.rate_hz
-                self.sent_s += length_s
-                self._emit(call.ReplyAudio(reply_id=self.id, audio=self._in_place(audio)))
-                self._stage.on_output(self, length_s)
-                await self._stage.events.room()
+        if self._stream is None:
+            return
+        try:
+            await self._play(self._stream)
+        except InvalidRequestError:
+            if not self.remembered:
+                raise
+            # Nobody can be asked to mend an LLM's markup, so the rest is said without. Spaces keep the words' places.
+            await self._written.wait()
+            self._stream = await self._open()
+            self._stream.push(_MARKUP.sub(lambda tag: " " * len(tag[0]), self._text))
+            self._stream.end()
+            await self._play(self._stream)
 
-    def _in_place(self, audio: Audio) -> Audio:
-        if not isinstance(start := self._start, call.Resume):
-            return audio
-        words = (
-            replace(word, start_s=word.start_s + start.at_s, end_s=word.end_s + start.at_s) for word in audio.words
-        )
-        return replace(audio, words=tuple(words))
+    async def _play(self, stream: SpeechStream) -> None:
+        at_s = self.sent_s
+        async for audio in stream:
+            words = tuple(replace(word, start_s=word.start_s + at_s, end_s=word.end_s + at_s) for word in audio.words)
+            self._spoken_chars = words[-1].end if words else self._spoken_chars
+            self.sent_s += audio.length_s
+            self._emit(call.ReplyAudio(reply_id=self.id, audio=replace(audio, words=words)))
+            self._output(audio.length_s)
+            await self._stage.events.room()
+
+    def _output(self, length_s: float) -> None:
+        self._stage.on_output(self, length_s)
+        self.has_output = True
 
     def _finish(self, finish: Finish) -> None:
         self._ending = replace(self._ending, input_tokens=finish.input_tokens, output_tokens=finish.output_tokens)

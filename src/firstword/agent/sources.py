@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from itertools import takewhile
 
-from firstword.agent.llm.model import Llm
+from firstword.agent.llm.model import Finish, Llm, LlmError
 from firstword.agent.reply import Source
 from firstword.core.conversation import Item, Message, ReplyOptions
 
@@ -25,8 +25,15 @@ async def answer(
     """`after` is recognition that is under way, and that will add to the items."""
     if after and not after.done():
         await asyncio.wait([after])
-    async with aclosing(llm.reply(tuple(items()), options)) as pieces:
+    asked = tuple(items())
+    # Silence is a fair answer to a tool's result, but a caller would think that the line was dead.
+    is_owed = any(isinstance(last, Message) and last.role == "user" and last.id for last in asked[-1:])
+    async with aclosing(llm.reply(asked, options)) as pieces:
         async for piece in pieces:
+            if not isinstance(piece, Finish):
+                is_owed &= isinstance(piece, str) and not piece.strip()
+            elif is_owed and not (piece.cut_short and options.max_tokens):
+                raise LlmError("The LLM's reply was empty.", reason="empty")
             yield piece
 
 

@@ -16,6 +16,7 @@ from firstword.core.conversation import CallOptions, Item, Message, ReplyOptions
 from firstword.core.errors import FirstwordError
 from firstword.core.history import History
 from firstword.core.settings import Settings
+from firstword.core.speech import Samples
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,8 @@ class TurnTaking:
         self.ear = Ear(faculties.vad.listener(), recognise, self)
         self._settings, self._history, self._events, self._replies = settings, history, events, replies
         self._faculties, self._llm = faculties, faculties.llm
-        self._closings: list[asyncio.Task[None]] = []
+        self._closings: dict[Turn, asyncio.Task[None]] = {}
+        """Turns that have ended and are not yet in the history, in order."""
         self._draft: _Draft | None = None
         self._owes_reply = self._owes_apology = False
         self._cut_items: list[str] = []
@@ -59,26 +61,26 @@ class TurnTaking:
     @property
     def closing(self) -> asyncio.Task[None] | None:
         """Done once every turn that has ended is in the history."""
-        return self._closings[-1] if self._closings else None
+        return next(reversed(self._closings.values()), None)
 
     @property
     def _turns(self) -> TurnDetection:
         return self.options.turns or TurnDetection(responds=False, interrupts=False)
 
-    async def hear(self, command: call.Hear) -> None:
+    async def room(self) -> None:
         if len(self._closings) >= _MOST_UNRECOGNISED:
-            await asyncio.wait(self._closings[:1])
-        await self.ear.hear(command.samples, self.options.turns)
+            await asyncio.wait(self._closings.values(), return_when=asyncio.FIRST_COMPLETED)
+
+    def hear(self, samples: Samples) -> None:
+        self.ear.hear(samples, self.options.turns)
         self._check_idle()
 
-    async def commit(self) -> None:
-        if len(self._closings) >= _MOST_UNRECOGNISED:
-            await asyncio.wait(self._closings[:1])
-        turn = self.ear.commit()
-        if turn.announced:
-            self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
-        self._events.put(call.Committed(item_id=turn.id))
-        self._close(turn, committed=True)
+    def commit(self) -> None:
+        turn, is_next = self.ear.commit(), not self._closings
+        self.ended(turn)
+        # Otherwise it takes its place in the history after the turns that are still being recognised.
+        if is_next:
+            self._events.put(call.Committed(item_id=turn.id))
 
     def clear(self) -> None:
         if (turn := self.ear.turn) and turn.announced:
@@ -88,14 +90,15 @@ class TurnTaking:
         self.answer()
 
     def client_responded(self) -> None:
-        self._owes_reply, self._cut_items = False, []
-        self.resumed()
+        """Its reply waits for the turns that have ended, and answers them. One that is still going gets its own."""
+        for turn in self._closings:
+            turn.awaited = True
+        self._owe_nothing()
 
     def close(self) -> None:
         self.ear.clear()
-        self.client_responded()
-        self._owes_apology = False
-        for closing in self._closings:
+        self._owe_nothing()
+        for closing in self._closings.values():
             closing.cancel()
 
     def sounding(self, turn: Turn, *, is_talk: bool) -> None:
@@ -124,7 +127,8 @@ class TurnTaking:
     def ended(self, turn: Turn) -> None:
         if turn.announced:
             self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
-        self._close(turn, committed=False)
+        closing = self._closings[turn] = asyncio.create_task(self._record(turn, self.closing))
+        closing.add_done_callback(lambda _: turn.drop())
 
     def answer(self) -> None:
         """Give the reply that is owed, if any is and the floor is free."""
@@ -137,8 +141,12 @@ class TurnTaking:
             self._replies.release(draft.reply)
         elif source := self._owed_source():
             self._replies.release(self._replies.draft(options, source))
-        self._owes_apology = False
-        self.client_responded()
+        self._owe_nothing()
+
+    def _owe_nothing(self) -> None:
+        self._owes_reply = self._owes_apology = False
+        self._cut_items = []
+        self.resumed()
 
     def _owed_source(self) -> Source | None:
         options = self.options.reply
@@ -166,14 +174,11 @@ class TurnTaking:
         if self._turns.interrupts and (cut_items := self._replies.interrupt()) and self._turns.responds:
             self._cut_items = cut_items
 
-    def _close(self, turn: Turn, *, committed: bool) -> None:
-        closing = asyncio.create_task(self._record(turn, self.closing, committed=committed))
-        self._closings.append(closing)
-        closing.add_done_callback(lambda _: turn.drop())
-
-    async def _record(self, turn: Turn, previous: asyncio.Task[None] | None, *, committed: bool) -> None:
+    async def _record(self, turn: Turn, previous: asyncio.Task[None] | None) -> None:
         if previous:
             await previous
+            if turn.committed:
+                self._events.put(call.Committed(item_id=turn.id))
         try:
             await asyncio.gather(*turn.parts)
         except Exception as error:
@@ -182,22 +187,22 @@ class TurnTaking:
             self._events.put(call.Trouble(code="transcription_failed", message=message, item_id=turn.id))
             self._owes_apology = turn.announced and self._turns.responds
         else:
-            if committed or turn.has_words:
-                self._enter(turn, committed=committed)
-        del self._closings[0]
+            if turn.committed or turn.has_words:
+                self._enter(turn)
+        del self._closings[turn]
+        self._faculties.turn_ended()
         self.answer()
 
-    def _enter(self, turn: Turn, *, committed: bool) -> None:
-        if not committed:
+    def _enter(self, turn: Turn) -> None:
+        if not turn.committed:
             if not turn.announced:
                 self._announce(turn)
                 self._events.put(call.SpeechStopped(item_id=turn.id, at_s=turn.end_s))
             self._events.put(call.Committed(item_id=turn.id))
-            # A reply that the client asked for meanwhile is waiting for this turn, and answers it.
-            is_answered = self._replies.current is not None and self._turns.interrupts
-            self._owes_reply = self._turns.responds and not is_answered
+            self._owes_reply = self._turns.responds and not (turn.awaited and self._replies.current)
         self._events.put(call.Transcribed(item_id=turn.id, text=turn.text))
-        self._faculties.turn_ended()
+        if turn.text:
+            self._owes_apology, self._cut_items = False, []
         assert turn.timing
         self._replies.timing = replace(turn.timing, recognised_s=turn.timing.recognised_s or time.monotonic())
 

@@ -142,7 +142,7 @@ class IdleTimeout:
 
 @dataclass(frozen=True, kw_only=True)
 class Interrupted:
-    """The caller spoke over this reply, about this far into its audio. A Truncate can correct that."""
+    """This reply was talked over or cancelled, about this far into its audio. A Truncate can correct that."""
 
     item_id: str
     heard_s: float

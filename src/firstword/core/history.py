@@ -52,7 +52,8 @@ class History:
                 self._put(replace(message, text=text))
             case call.Interrupted(item_id=item_id, heard_s=heard_s) if message := self._message(item_id):
                 # The client's own word for it is better than the estimate.
-                self._put(replace(message, heard_s=heard_s if message.heard_s is None else message.heard_s))
+                if message.spoken and message.heard_s is None:
+                    self._put(replace(message, heard_s=heard_s))
             case call.ReplyStarted(remembered=True) | call.Resume(remembered=True):
                 self._replies[change.reply_id] = self._message(change.item_id) or Message(
                     id=change.item_id, role="assistant", text="", spoken=change.options.spoken, written=False

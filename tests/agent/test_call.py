@@ -1,0 +1,193 @@
+"""A call whose client sends its commands at awkward moments, or its audio faster than it was spoken."""
+
+import asyncio
+import threading
+
+import numpy as np
+import pytest
+
+from firstword.core import call
+from firstword.core.conversation import CallOptions, Message, ReplyOptions, TurnDetection
+from tests.agent.caller import APOLOGY, calling, conversation, eventually, in_a_loop, plain, tell_story
+from tests.agent.llm.servers import HANG, delta, ending, says
+from tests.agent.sounds import silence
+
+BOOK, WEATHER = "Please book a table.", "What is the weather like today?"
+TEXT = ReplyOptions(spoken=False)
+
+
+@pytest.fixture
+def held(scripted, monkeypatch):
+    """Recognition waits until this is set. `held.most` is how many were under way at once."""
+    held, recogniser = threading.Event(), scripted._faculties.recogniser
+    transcribe, under_way, held.most = recogniser.transcribe_turn, [], 0
+
+    def waiting(*arguments):
+        under_way.append(None)
+        held.most = max(held.most, len(under_way))
+        held.wait()
+        heard = transcribe(*arguments)
+        under_way.pop()
+        return heard
+
+    monkeypatch.setattr(recogniser, "transcribe_turn", waiting)
+    yield held
+    held.set()
+
+
+@in_a_loop
+async def test_a_recording_that_is_sent_whole_and_committed_keeps_its_order(scripted, chat, say, held):
+    async with calling(scripted) as caller:
+        await caller.line.send(call.Hear(samples=np.concatenate([say(BOOK), silence(0.7), say(WEATHER)])))
+        await caller.line.send(call.Commit())
+        await caller.line.send(call.Respond(reply_id="reply", options=TEXT))
+        held.set()
+        await caller.until(call.ReplyEnded)
+    assert [conversation(request) for request in chat.requests] == [[("user", plain(f"{BOOK} {WEATHER}"))]]
+    assert held.most == 1
+
+
+@in_a_loop
+async def test_a_reply_asked_for_in_mid_turn_does_not_stand_for_that_turns_answer(scripted, chat, say):
+    chat.replies[:] = [[delta("It is booked. "), rest := threading.Event(), delta("Bye."), *ending()], says("Sunny.")]
+    async with calling(scripted, CallOptions(reply=TEXT)) as caller:
+        await caller.play(say(WEATHER))
+        await caller.line.send(call.Respond(reply_id="result", options=TEXT))
+        await caller.until(call.ReplyText)
+        await caller.play(silence(0.7))
+        await caller.until(call.Transcribed)
+        rest.set()
+        answer = await caller.until(call.ReplyEnded, 2)
+    assert conversation(chat.requests[-1])[-1] == ("user", plain(WEATHER))
+    assert [timed.reply_id for timed in caller.of(call.TurnTimed)] == [answer.reply_id]
+
+
+@in_a_loop
+async def test_turning_detection_off_in_a_pause_loses_no_words(scripted, chat, say):
+    async with calling(scripted) as caller:
+        await caller.play(say(BOOK), silence(0.3))
+        await caller.line.send(call.Configure(options=CallOptions(turns=None)))
+        await caller.play(say(WEATHER))
+        await caller.line.send(call.Commit())
+        assert plain((await caller.until(call.Transcribed)).text) == plain(f"{BOOK} {WEATHER}")
+
+
+@in_a_loop
+async def test_a_reply_does_not_go_on_after_an_interruption_that_the_client_commits(scripted, chat, say):
+    async with calling(scripted) as caller:
+        await tell_story(caller, chat)
+        await caller.play(say(BOOK))
+        await caller.line.send(call.Commit())
+        await caller.until(call.Transcribed)
+        await caller.line.send(call.Respond(reply_id="reply", options=TEXT))
+        assert (await caller.until(call.ReplyEnded, 2)).reply_id == "reply"
+
+
+@in_a_loop
+async def test_a_cancelled_reply_is_kept_as_far_as_it_was_heard_and_never_goes_on(scripted, chat, say):
+    async with calling(scripted) as caller:
+        await tell_story(caller, chat)
+        await caller.line.send(call.Cancel(reply_id="story"))
+        await caller.play(silence(0.5), say("Um."), silence(0.8))
+        await caller.until(call.ReplyEnded, 2)
+    story = caller.line.history.find(caller.of(call.ReplyStarted)[0].item_id)
+    assert "Then" in story.text
+    assert "Then" not in story.heard
+    assert "Then" not in str(chat.requests[-1])
+
+
+@in_a_loop
+async def test_a_written_reply_goes_on_after_a_sound_that_holds_no_words(scripted, chat, say):
+    chat.replies[:] = [[delta("The river "), HANG], says("runs north.")]
+    async with calling(scripted, CallOptions(reply=TEXT)) as caller:
+        await caller.line.send(call.Respond(reply_id="story", options=TEXT))
+        await caller.until(call.ReplyText)
+        await caller.play(silence(0.5), say("Um."), silence(0.8))
+        await caller.until(call.ReplyEnded, 2)
+    assert [item.heard for item in caller.line.history] == ["The river ", "runs north."]
+
+
+@in_a_loop
+async def test_a_turn_that_was_understood_is_answered_though_the_one_before_it_failed(scripted, chat, say, monkeypatch):
+    recogniser = scripted._faculties.recogniser
+    transcribe = recogniser.transcribe_turn
+    monkeypatch.setattr(recogniser, "transcribe_turn", lambda *_: 1 / 0)
+    async with calling(scripted, CallOptions(reply=TEXT)) as caller:
+        await caller.play(say(BOOK), silence(0.7), say(WEATHER)[:8000])
+        await caller.until(call.Trouble)
+        monkeypatch.setattr(recogniser, "transcribe_turn", transcribe)
+        await caller.play(say(WEATHER)[8000:], silence(0.7))
+        assert caller.text_of((await caller.until(call.ReplyEnded)).reply_id) == "Yes." != APOLOGY
+
+
+@pytest.mark.parametrize("tag", ['<break time="soon"/>', "[voice:nobody]", "<speak>", "[pause:9999s]", "</prosody>"])
+@in_a_loop
+async def test_an_llms_bad_markup_costs_no_words(scripted, chat, tag):
+    chat.replies[:] = [says(text := f"One. {tag} Two.")]
+    async with calling(scripted) as caller:
+        await caller.line.send(call.Respond(reply_id="reply", options=ReplyOptions()))
+        assert (await caller.until(call.ReplyEnded)).status == "completed"
+    one, two = caller.words_of("reply")
+    assert [text[word.start : word.end] for word in (one, two)] == ["One", "Two"]
+    assert one.end_s <= two.start_s
+
+
+@in_a_loop
+async def test_typed_text_is_not_timed_from_an_earlier_turn(scripted, chat, say):
+    async with calling(scripted, CallOptions(turns=TurnDetection(responds=False))) as caller:
+        await caller.play(say(BOOK), silence(0.7))
+        await caller.until(call.Transcribed)
+        await caller.line.send(call.Insert(item=Message(id="typed", role="user", text="Hello?")))
+        await caller.line.send(call.Respond(reply_id="reply", options=TEXT))
+        await caller.until(call.ReplyEnded)
+    assert not caller.of(call.TurnTimed)
+
+
+@in_a_loop
+async def test_an_open_microphones_old_silence_makes_way_but_its_speech_does_not(scripted, chat, say, monkeypatch):
+    monkeypatch.setattr("firstword.agent.ear._STALE_S", -1)
+    monkeypatch.setattr("firstword.agent.ear.MAX_TURN_S", 4)
+    async with calling(scripted, CallOptions(turns=None)) as caller:
+        await caller.play(silence(6), say(BOOK))
+        with pytest.raises(call.CommandError, match="long at most"):
+            await caller.play(silence(4))
+        await caller.line.send(call.Commit())
+        assert plain((await caller.until(call.Transcribed)).text) == plain(BOOK)
+
+
+@in_a_loop
+async def test_closing_while_audio_is_being_taken_leaves_nothing_running(scripted, chat, say):
+    line, before = await scripted.call(CallOptions(), refusable=False), asyncio.all_tasks()
+    hearing = asyncio.create_task(line.send(call.Hear(samples=np.concatenate([silence(1), say(BOOK), silence(1)]))))
+    await asyncio.sleep(0)
+    line.close()
+    await hearing
+    await line.send(call.Respond(reply_id="late", options=ReplyOptions()))
+    assert asyncio.all_tasks() == before
+
+
+@in_a_loop
+async def test_closing_while_a_reply_opens_its_stream_leaves_no_share(scripted, chat, engine, monkeypatch):
+    opening, closed, really_open = threading.Event(), threading.Event(), engine.open
+
+    def slow_open(options):
+        opening.set()
+        closed.wait()
+        return really_open(options)
+
+    monkeypatch.setattr(engine, "open", slow_open)
+    async with calling(scripted) as caller:
+        await caller.line.send(call.Respond(reply_id="reply", options=ReplyOptions()))
+        await eventually(opening.is_set)
+    closed.set()
+    await asyncio.get_running_loop().shutdown_default_executor()
+    assert engine.cpu_workers._scheduler.calls.find(caller.line.session) is None
+
+
+def test_work_outside_any_turn_does_not_make_calls_seem_dear(scripted, monkeypatch):
+    faculties = scripted._faculties
+    for name, value in {"_spent_s": 4.0, "_turns": 10.0, "_lately_s": 3600.0}.items():
+        monkeypatch.setattr(faculties, name, value)
+    before = faculties.listening_cost
+    faculties.turn_ended()
+    assert before < faculties.listening_cost < 2 * before
