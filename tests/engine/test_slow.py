@@ -79,7 +79,7 @@ def test_a_slow_step_holds_up_no_stream_of_another_lane(engine, model):
     tagged.end()
     first = next(iter(tagged))
     assert texts(say(engine, "Others go on.", refusable=True)) == ["Others", "go", "on"]
-    assert engine.load().waiting >= 1
+    assert engine.load().slow >= 1
     model.going.set()
     rest = heard(tagged)
     assert [word.text for word in (*first.words, *rest.words)] == ["Before", "Slowly", "now", "After"]

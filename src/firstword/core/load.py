@@ -36,3 +36,5 @@ class Load:
     """As lately measured: the machine's time for a second of speech."""
     headroom: float
     """The share of the machine, from 0 to 1, that no listener or call has a claim on."""
+    slow: int = 0
+    """Streams of the slow models, which work in processes of their own."""

@@ -180,6 +180,7 @@ class Engine:
             flush_after_s=self._settings.flush_after_s,
             ended=ended,
         )
+        job.claim.resumed = options.from_char > 0
         stream = Stream(job, self, ended=ended)
         workers.add(job, refusable=options.refusable)
         return stream

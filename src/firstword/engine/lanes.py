@@ -40,6 +40,7 @@ class Lanes:
         """Streams are counted over all lanes. Cost and headroom are the main lane's, as a slow one is always full."""
         loads = {name: workers.load() for name, workers in self._workers.items()}
         fast = [loads[name] for name in ("gpu", "cpu") if name in loads]
+        slow = [load for name, load in loads.items() if name not in ("gpu", "cpu")]
         return Load(
             playing=sum(load.playing for load in loads.values()),
             waiting=sum(load.waiting for load in loads.values()),
@@ -47,6 +48,7 @@ class Lanes:
             calls=sum(load.calls for load in loads.values()),
             real_time_factor=next((load.real_time_factor for load in fast if load.real_time_factor), 0.0),
             headroom=min(load.headroom for load in fast),
+            slow=sum(load.playing + load.waiting + load.batch for load in slow),
         )
 
     def stop(self) -> None:

@@ -87,7 +87,7 @@ def test_a_killed_process_is_never_handed_to_another_stream(catalogue, monkeypat
     assert first.tenancy.gone
 
 
-def test_cues_reach_the_model_in_square_brackets_and_running_out_of_memory_is_told_apart(folder):
+def test_it_can_be_interrupted_takes_cues_in_square_brackets_and_reports_running_out_of_memory(folder):
     import torch
 
     from firstword.models.slow.host import Host
@@ -97,10 +97,14 @@ def test_cues_reach_the_model_in_square_brackets_and_running_out_of_memory_is_to
         raise torch.OutOfMemoryError
 
     host, seen = Host("cpu"), []
+    host.checkpoint = lambda: 1 / 0
     host.load(BARK.synthesiser, folder / "bark")
-    host._model._model.generate = run_out
     paths = [folder / "bark" / name for name in prompt_files("en_speaker_0")]
     speaker = {path.stem.removeprefix("en_speaker_0_"): np.load(path) for path in paths}
+    host.begin(0, [], "Unwanted.", speaker, "en", 1.0)
+    with pytest.raises(ZeroDivisionError):
+        host.advance(0)
+    host._model._model.generate = run_out
     host.begin(0, [], "(Sighs) A (b)", speaker, "en", 1.0)
     with pytest.raises(MemoryError):
         host.advance(0)

@@ -1,14 +1,13 @@
 """The folder of added voices, which any number of processes may share. It runs no model."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
+from firstword.core.disk import data_folder, replace_file
 from firstword.core.errors import InvalidRequestError, ModelError, quoted
 from firstword.core.library import AddedVoice, NameTakenError, UnknownVoiceError
 from firstword.core.settings import Settings
@@ -25,7 +24,7 @@ class VoiceStore:
     """The folder is the only record, so what another process does to it is seen at once."""
 
     def __init__(self, settings: Settings) -> None:
-        self.folder = (settings.data_dir or platformdirs.user_data_path("firstword")) / "voices"
+        self.folder = data_folder(settings) / "voices"
         self._read: dict[Path, tuple[object, AddedVoice | str]] = {}
         """For each file: its state when it was last read, and its voice or what is wrong with it."""
 
@@ -65,17 +64,9 @@ class VoiceStore:
     def save(self, data: bytes, *, replace: bool) -> AddedVoice:
         voice = decode(data).voice
         with self._writing():
-            path, partial = self.folder / f"{file_stem(voice.name)}{_SUFFIX}", self.folder / ".partial"
             if not replace:
                 self._check_room(voice.name)
-            try:
-                with partial.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            replace_file(self.folder / f"{file_stem(voice.name)}{_SUFFIX}", data)
         return voice
 
     def check_room(self, name: str) -> None:
@@ -133,7 +124,6 @@ class VoiceStore:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            # A voice and its consent record are personal data.
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):
                 yield
