@@ -8,7 +8,7 @@ import pytest
 from firstword.audio.pcm import to_pcm16, wav_header
 from firstword.core import call
 from firstword.core.conversation import CallOptions, Message, ReplyOptions
-from firstword.core.errors import InvalidRequestError
+from firstword.core.errors import FirstwordError, InvalidRequestError
 from tests.agent.caller import calling, eventually, plain
 from tests.agent.llm.servers import HANG, delta, says
 from tests.agent.sounds import silence, speech
@@ -118,6 +118,9 @@ def test_a_reply_outside_the_history_goes_on_from_its_last_word(rig, pair):
     async def talk(caller):
         with pytest.raises(InvalidRequestError, match="nobody"):
             await caller.line.send(call.Respond(reply_id="no", options=ReplyOptions(voice="nobody"), verbatim="w1"))
+        for _ in range(2):
+            with pytest.raises(FirstwordError, match="--agent"):
+                await caller.play(silence(0.02))
         await caller.line.send(call.Respond(reply_id="r", options=ReplyOptions(), verbatim=TEXT, remembered=False))
         await caller.until(call.ReplyAudio, 3)
         pair[0].kill()

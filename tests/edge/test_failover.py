@@ -12,7 +12,7 @@ from firstword.edge.backend import Backend
 from firstword.edge.inflow import WINDOW_S
 from firstword.link.messages import Pong
 from tests.edge.rig import TEXT, assert_whole, check, joined, metric, states, until
-from tests.edge.tones import WORD_S, heard, level_of
+from tests.edge.tones import WORD_S, Tones, heard, level_of
 from tests.server.live import SPEECH, pcm
 
 ASKED = SpeechOptions(refusable=True)
@@ -131,6 +131,6 @@ def test_a_backend_counts_as_working_however_long_it_was_idle_before(monkeypatch
     monkeypatch.setattr("firstword.edge.backend.time", clock)
     backend, idle_s = Backend(None, None), []
     for now_s, work_s in ((10, 5.0), (3600, 5.1), (3601, 5.1), (3602, 5.3)):  # noqa: B007
-        backend._heard(Pong(sent_s=None, load=None, draining=False, listens=False, work_s=work_s))
+        backend._heard(Pong(sent_s=None, load=Tones().load(), draining=False, listens=False, work_s=work_s))
         idle_s.append(backend.idle_s)
     assert idle_s == [0, 3590, 3591, 0]

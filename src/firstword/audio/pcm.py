@@ -14,7 +14,9 @@ _UNKNOWN_SIZE = 0xFFFFFFFF
 
 def to_pcm16(samples: Samples) -> NDArray[np.int16]:
     """Little-endian samples. Those past full scale saturate, where a bare cast would wrap round and crackle."""
-    return np.clip(np.rint(np.nan_to_num(samples) * 32768), -32768, 32767).astype("<i2")
+    steps = np.rint(samples * 32768).clip(-32768, 32767)
+    steps[np.isnan(steps)] = 0  # In a fraction of the time of np.nan_to_num, which an edge would feel.
+    return steps.astype("<i2")
 
 
 class PcmWriter:

@@ -27,7 +27,7 @@ TICK_S = 0.1
 SPARE_WIRES, MAX_WIRES = 4, 32
 """Until there are this many, each stream has a connection to itself, and a lost packet delays no other."""
 _QUIET_S = 0.35
-_LAST_CHANCE_S = 0.6
+_LAST_CHANCE_S = 0.8
 """More patience with a backend whose calls have nowhere else to go."""
 _RETRY_S, _HANDSHAKE_S = 0.5, 5.0
 _WIRE_LIFE_S = 300.0
@@ -229,8 +229,8 @@ class Backend:
             self.load, self.listens = pong.load, pong.listens
             if now_s - read_at_s >= _QUIET_S:
                 self._work = pong.work_s, now_s
-                # It falls too, between the replicas of a cluster.
-                if abs(pong.work_s - work_s) > _IDLE_SHARE * (now_s - read_at_s):
+                # Slow models work in other processes. The reading can fall, between the replicas of a cluster.
+                if pong.load.slow or abs(pong.work_s - work_s) > _IDLE_SHARE * (now_s - read_at_s):
                     self._worked_at_s = now_s
             if pong.sent_s is not None:
                 self._round_trips_s.append(now_s - pong.sent_s)

@@ -43,6 +43,8 @@ class RemoteCall:
         self._numbers = itertools.count()
         self._answers: dict[int, asyncio.Future[Done | None]] = {}
         self._unanswered_s = 0.0
+        self._deafness: FirstwordError | None = None
+        """What a backend that does not listen says to audio. A microphone sends too often to ask it each time."""
         self._admitted = False
         self._leg: Leg | None = None
         self._opening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -92,11 +94,17 @@ class RemoteCall:
 
     async def _hear(self, command: call.Hear) -> None:
         turns = self._turns
+        if self._deafness:
+            raise self._deafness.with_traceback(None)
         self._unanswered_s += len(command.samples) / HEARING_RATE_HZ
-        may_be_refused = not (self._leg and self._leg.backend.listens) or turns.held_s > _LONG_TURN_S
-        if may_be_refused or self._unanswered_s > _UNANSWERED_S:
+        is_deaf = self._leg is not None and not self._leg.backend.listens
+        if is_deaf or turns.held_s > _LONG_TURN_S or self._unanswered_s > _UNANSWERED_S:
             self._unanswered_s = 0.0
-            await self._insist(command)
+            try:
+                await self._insist(command)
+            except FirstwordError as error:
+                self._deafness = error if is_deaf else None
+                raise
         else:
             self._post(command)
         turns.hear(command.samples)
@@ -227,6 +235,7 @@ class RemoteCall:
     def _receive(self, message: object) -> None:
         if isinstance(message, Opened):
             self._admitted, self._accepted_options, self._stand_in = True, self._options, None
+            self._deafness = None
             self._notices.want(self._options.reply.voice)
             if not self._opening.done():
                 self._opening.set_result(None)

@@ -78,7 +78,7 @@ class Config(_Keyed):
         max_length=200,
     )
     http_outage: Literal["error", "message"] = "error"
-    silence_s: float = Field(default=1.0, ge=0.5, le=60, strict=True)
+    silence_s: float = Field(default=0.8, ge=0.5, le=60, strict=True)
     """A backend that has said nothing for this long is taken for dead."""
 
     @model_validator(mode="after")

@@ -103,6 +103,7 @@ class Fleet:
             playing=sum(load.playing for load in loads),
             waiting=sum(load.waiting for load in loads),
             batch=sum(load.batch for load in loads),
+            slow=sum(load.slow for load in loads),
             calls=sum(load.calls for load in loads),
             real_time_factor=max((load.real_time_factor for load in loads), default=0.0),
             headroom=sum(spare) / max(1, len(spare)),

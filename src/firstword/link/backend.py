@@ -34,7 +34,11 @@ def link_routes(gate: Gate, site: Site) -> APIRouter:
         enter(gate, socket).require_key()
         if "origin" in socket.headers:
             raise ForbiddenError("The link is for edges, not for web pages.")
-        await socket.accept()
+        try:
+            await socket.accept()
+        except OSError:  # The edge gave up while this server was warming up, and will try again.
+            visit_of(socket).conclude("disconnected")
+            return
         await _Connection(socket, site, partial(Work, offer, partial(gate.enter, bearer_of(socket)))).serve()
 
     return router

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from tempfile import SpooledTemporaryFile
 
 from fastapi import Response
@@ -86,7 +87,8 @@ class LiveReply(SpeechReply):
         from_hz = self._stream.rate_hz
         # Bare samples at their own rate take less time to convert than to hand to a thread.
         inline = self._format in (Format.PCM, Format.WAV) and from_hz == (self._rate_hz or PCM_RATE_HZ)
-        encoder = await asyncio.to_thread(LiveEncoder, self._format, from_hz, self._rate_hz, self._bits_per_s)
+        make = partial(LiveEncoder, self._format, from_hz, self._rate_hz, self._bits_per_s)
+        encoder = make() if inline else await asyncio.to_thread(make)
         step = round(SLICE_S * from_hz)
         async for samples in self._samples():
             for start in range(0, len(samples), step):
@@ -94,7 +96,7 @@ class LiveReply(SpeechReply):
                 self._visit.sending(len(piece) / from_hz)
                 if data := encoder.encode(piece) if inline else await asyncio.to_thread(encoder.encode, piece):
                     yield data
-        if data := await asyncio.to_thread(encoder.finish):
+        if data := encoder.finish() if inline else await asyncio.to_thread(encoder.finish):
             yield data
 
 
