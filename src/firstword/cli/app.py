@@ -8,6 +8,9 @@ from firstword.cli.bench import bench
 from firstword.cli.cluster import cluster
 from firstword.cli.doctor import doctor
 from firstword.cli.edge import edge
+from firstword.cli.plan import plan
+from firstword.cli.probe import probe
+from firstword.cli.profile import profile
 from firstword.cli.pull import pull
 from firstword.cli.say import say
 from firstword.cli.serve import serve
@@ -26,7 +29,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    for command in (serve, say, pull, doctor, token, bench, edge, cluster):
+    for command in (serve, say, pull, doctor, token, bench, profile, plan, probe, edge, cluster):
         app.command(epilog=_VARIABLES)(command)
     app.add_typer(voices_app(), name="voices", epilog=_VARIABLES)
     return app

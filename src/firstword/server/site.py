@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from firstword.capacity.planning.routes import plan_routes
+from firstword.capacity.profiling.nvidia import card_collectors
 from firstword.core.call import AgentService
 from firstword.core.library import VoiceLibrary
 from firstword.core.settings import Settings
@@ -19,6 +21,7 @@ def local_site(
         agent=agent,
         library=library,
         foresee_unread=partial(foresee_unread, speech),
-        routes=lambda gate: [link_routes(gate, site)],
+        routes=lambda gate: [link_routes(gate, site), plan_routes(gate, settings)],
+        collectors=card_collectors(),
     )
     return site
