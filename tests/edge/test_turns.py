@@ -68,3 +68,13 @@ def test_commits_are_made_again_in_their_places_and_keep_their_ids():
     assert turns.for_caller(call.Transcribed(item_id="again", text="One.")).item_id == "told"
     assert turns.for_backend(call.Delete(item_id="told")) == call.Delete(item_id="again")
     assert replayed(turns) == [(5, 7), call.Commit(), (7, 8)]
+
+
+def test_a_commit_is_not_taken_for_that_of_a_turn_that_had_ended_by_itself():
+    turns = Turns()
+    hear(turns, 4)
+    sound(turns, "detected", 1, 2)
+    turns.committing()
+    for item_id in ("detected", "committed"):
+        turns.for_caller(call.Committed(item_id=item_id))
+    assert [turns.is_by_client(item_id) for item_id in ("detected", "committed")] == [False, True]

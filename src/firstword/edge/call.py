@@ -251,6 +251,8 @@ class RemoteCall:
     def _pass_on(self, event: Event) -> None:
         assert self._leg
         match event:
+            case call.ReplyAudio(audio=audio) if audio.words:
+                self._leg.is_regular = not audio.words[-1].estimated
             case call.TurnTimed(budget=budget):
                 round_trip_s = self._leg.backend.round_trip_s
                 event = replace(event, budget=budget.across(round_trip_s, there="backend_link", back="backend_link"))

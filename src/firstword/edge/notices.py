@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from firstword.audio.pcm import to_pcm16, wav_header
+from firstword.core.disk import replace_file
 from firstword.core.errors import FirstwordError
 from firstword.core.speech import Audio, SpeechOptions, SpeechStream
 from firstword.edge.backend import Backend
-from firstword.edge.disk import replace_file
 from firstword.edge.fleet import Fleet
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from firstword.core.disk import replace_file
 from firstword.core.errors import ModelError
 from firstword.core.library import AddedVoice
-from firstword.edge.disk import replace_file
 
 log = logging.getLogger(__name__)
 

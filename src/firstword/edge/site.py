@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, FastAPI
 
+from firstword.core.disk import data_folder
 from firstword.core.errors import FirstwordError
 from firstword.core.settings import Settings
 from firstword.edge.agent import RemoteAgent
 from firstword.edge.config import Config
-from firstword.edge.disk import edge_folder
 from firstword.edge.fleet import Fleet
 from firstword.edge.library import RemoteLibrary
 from firstword.edge.metrics import FleetCollector
@@ -23,6 +23,7 @@ from firstword.hosting.site import Site
 
 log = logging.getLogger(__name__)
 
+_FOLDER = "edge-v1"
 _REREAD_S = 0.5
 
 
@@ -31,9 +32,10 @@ class Edge:
         """`read_config` is called twice a second, and at `reload`."""
         self._read_config = read_config
         self._is_asked_to_reload = False
+        folder = data_folder(settings) / _FOLDER
         self.fleet = fleet = Fleet(read_config(), settings.session_idle_s)
-        self._notices = notices = Notices(fleet, edge_folder(settings) / "messages")
-        self._library = RemoteLibrary(fleet, Shelf(edge_folder(settings) / "voices"), notices)
+        self._notices = notices = Notices(fleet, folder / "messages")
+        self._library = RemoteLibrary(fleet, Shelf(folder / "voices"), notices)
         speech = RemoteSpeech(fleet, notices)
         fleet.preparations += [self._library.prepare, speech.prepare, notices.prepare]
         self.site = Site(

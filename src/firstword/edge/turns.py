@@ -147,12 +147,16 @@ class Turns:
         turn.told.add(type(event))
         if isinstance(event, call.SpeechStopped):
             turn.end_s = event.at_s
-        elif isinstance(event, call.Committed) and self._commits_s:
+        elif isinstance(event, call.Committed) and self._is_next_commit(turn):
             turn.end_s, turn.by_client = self._commits_s.popleft(), True
         elif isinstance(event, call.Transcribed):
             self._finish(event.item_id)
         self._done_s = max(self._done_s, turn.end_s or 0.0)
         return event
+
+    def _is_next_commit(self, turn: _Turn) -> bool:
+        """A turn that ended by itself before a Commit may be recognised, and so committed, after it was sent."""
+        return bool(self._commits_s) and (turn.end_s is None or turn.end_s >= self._commits_s[0] - _SLACK_S)
 
     def _match(self, event: _TurnEvent) -> None:
         """Turns are found again in their order. A sound that had no words may not be found again at all."""
