@@ -31,7 +31,6 @@ from firstword.models.catalogue import Catalogue
 from firstword.models.kokoro.batched.passes import Shapes
 from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES
 from firstword.models.kokoro.utterance import FRAME_SAMPLES, RATE_HZ
-from firstword.protocols.replies import SLICE_S
 from firstword.server.site import local_site
 
 FORMATS = Format.PCM, Format.MP3, Format.OPUS
@@ -97,10 +96,22 @@ def fetch(url, audio_format, count, streams):
     asyncio.run(run())
 
 
-def encode(audio_format, speech, audio_s):
-    encoder, piece = LiveEncoder(audio_format, RATE_HZ), np.resize(speech, round(SLICE_S * RATE_HZ))
-    for _ in range(round(audio_s / SLICE_S)):
-        encoder.encode(piece)
+def time_encoders():
+    """Gives a list that gains the thread's time for each call of a live encoder."""
+    times_s = []
+
+    def timed(method):
+        def run(*arguments):
+            began_s = time.thread_time()
+            result = method(*arguments)
+            times_s.append(time.thread_time() - began_s)
+            return result
+
+        return run
+
+    for name in ("__init__", "encode", "finish"):
+        setattr(LiveEncoder, name, timed(getattr(LiveEncoder, name)))
+    return times_s
 
 
 def cost_ms(audio_s, work):
@@ -127,18 +138,19 @@ def main():
         print(f"Text: {text_ms:.2f}. Engine, with the model's host side: {engine_ms - text_ms:.2f}")
 
         server = Server(local_site(engine, Agent(engine, settings), settings), settings, bool, load_keyring(settings))
-        listener = listen("127.0.0.1", 0)
+        listener, encoding_s = listen("127.0.0.1", 0), time_encoders()
         (thread := threading.Thread(target=server.run, args=[listener], daemon=True)).start()
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as client:
             client.submit(fetch, url_of(listener), "pcm", 10, 10).result()
             for each in FORMATS:
-                codec_ms = cost_ms(100, lambda each=each: encode(each, speech, 100))
+                encoding_s.clear()
                 fetching = fetch, url_of(listener), each.value, *load
                 total_ms = cost_ms(audio_s, lambda fetching=fetching: client.submit(*fetching).result())
+                codec_ms = 1000 * sum(encoding_s) / audio_s
                 print(
                     f"{each.value}: encoding {codec_ms:.2f}, HTTP and socket {total_ms - engine_ms - codec_ms:.2f}, "
                     f"in all {total_ms:.2f}. Listeners: {1000 / total_ms:.0f} a core, "
-                    f"{1000 / (total_ms - codec_ms * (each in CODECS)):.0f} a process"
+                    f"at most {1000 / (total_ms - codec_ms * (each in CODECS)):.0f} a process"
                 )
         server.stop()
         thread.join()

@@ -10,7 +10,7 @@ from firstword.models.kokoro.statistics import Fit
 STYLES = np.random.default_rng(0).standard_normal((510, 256), np.float32) / 10
 
 _UNITS_A_PHONEME, _BINS = 2.2, 50
-"""55 ms, as the real model gives when its silent ends are left out."""
+"""These round to 50 ms, a little under what the real model gives with its silent ends left out."""
 # Each tensor's mean and deviation, where the usual ones would not do.
 _SPECIAL = {
     "duration_proj/linear_layer/Add": (np.log(_UNITS_A_PHONEME / (_BINS - _UNITS_A_PHONEME)), 0),
