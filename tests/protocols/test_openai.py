@@ -164,5 +164,5 @@ def test_models_are_listed_and_each_can_be_fetched(sdk):
 def test_voices_are_listed_as_open_webui_reads_them(http):
     voices = {voice["id"]: voice for voice in http.get("/v1/audio/voices").json()["voices"]}
     emma = {"id": "bf_emma", "name": "bf_emma", "model": "kokoro", "language": "en-gb", "installed": True}
-    assert voices["bf_emma"] == emma
+    assert voices["bf_emma"].items() >= (emma | {"licence": "Apache-2.0"}).items()
     assert {QUICK_VOICE, *OPENAI_VOICES.split()} <= voices.keys()
