@@ -16,7 +16,7 @@ from firstword.engine import engine
 from tests.server.stand_in import StandIn
 
 class Engine(StandIn):
-    kernel = default_voice = None
+    kernel = default_voice = library = None
     def __init__(self, settings):
         super().__init__()
         self.warmed, self.stuck = threading.Event(), settings.offline
