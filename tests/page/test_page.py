@@ -1,5 +1,6 @@
 """What the tabs share, and the Status tab. The server is real, with a stand-in for the models."""
 
+import re
 import threading
 
 import pytest
@@ -155,3 +156,26 @@ def test_a_histograms_gain_is_read_from_two_scrapes(page, http):
     assert page.evaluate(gained, [scrape(), scrape(4)]) == {"mean": 4, "slowest": 4}
     assert page.evaluate(gained, [scrape(4), scrape(4)]) is None
     assert page.evaluate(gained, [scrape(4), scrape(0.5, 0.5)]) is None
+
+
+def test_a_plan_is_shown_with_its_ranges_and_a_refusal_explained(page, http):
+    page.set_viewport_size(PHONE)
+    visit(page, http, "#plan")
+    page.get_by_label("Callers' country").fill("VN")
+    page.get_by_text("More options").click()
+    page.get_by_label("Your prices").fill("RTX 4090=0.35; L4=0.44")
+    with page.expect_response("**/v1/plan?*") as asked:
+        page.keyboard.press("Enter")
+    plan = asked.value.json()
+    assert (plan["question"]["listeners"], plan["question"]["price"]) == (200, ["RTX 4090=0.35", "L4=0.44"])
+    expect(page.locator("#verdict")).to_have_text(plan["verdict"])
+    rows = page.get_by_role("region", name="What to run it on").locator("tbody tr")
+    expect(rows).to_contain_text([option["hardware"] for option in plan["options"]])
+    expect(rows.first.locator("td").nth(2)).to_have_text(re.compile(r"\d–[\d,.]+(measured|published|extrapolated)$"))
+    expect(page.get_by_role("region", name="Where to run it")).to_contain_text("Singapore")
+    assert not re.search("undefined|null|NaN|object", page.locator("#plan-result").text_content())
+    assert overflow_px(page) == 0
+
+    page.get_by_label("How many").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.locator("#plan-problem")).to_contain_text("Bad listeners")

@@ -1,10 +1,15 @@
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 import firstword.page
+from firstword.core.settings import Settings
+from firstword.page.routes import page_routes
 from tests.server.live import serving
 from tests.server.stand_in import StandIn
 
@@ -43,3 +48,12 @@ def test_an_unchanged_file_is_not_sent_again(http):
 @pytest.mark.parametrize("name", ["nothing.js", "routes.py", "..%2Froutes.py", "%2E%2E", "%00", "x" * 300])
 def test_nothing_else_is_served(http, name):
     assert http.get(f"/page/{name}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("settings", "demo"), [({"agent": True}, True), ({"agent": True, "llm_url": "http://llm/v1"}, False), ({}, False)]
+)
+def test_the_page_is_told_of_the_demo_llm_and_of_no_planner(settings, demo):
+    app = FastAPI()
+    app.include_router(page_routes(SimpleNamespace(listens=True), Settings(**settings)))
+    assert TestClient(app).get("/page/about.json").json() == {"listens": True, "demo_llm": demo, "plans": False}

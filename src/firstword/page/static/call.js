@@ -49,7 +49,9 @@ export class Call {
     // Whether or not one is known here, since a reply may have begun whose first event is still on its way.
     this.#send("response.cancel");
     this.#interrupt();
-    this.#send("conversation.item.create", { item: { type: "message", role: "user", content: [{ type: "input_text", text }] } });
+    this.#send("conversation.item.create", {
+      item: { type: "message", role: "user", content: [{ type: "input_text", text }] },
+    });
     this.#send("response.create");
   }
 

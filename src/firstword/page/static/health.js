@@ -15,7 +15,7 @@ const STATES = {
 
 /** Calls `onReady` whenever the server becomes ready: after a restart it may have other voices, or an agent. */
 export async function watchHealth(onReady) {
-  for (let last; ; ) {
+  for (let last; ;) {
     const state = await readState();
     const [name, help] = STATES[state];
     byId("health").dataset.state = state;
@@ -28,6 +28,8 @@ export async function watchHealth(onReady) {
 }
 
 async function readState() {
-  const body = await fetch("health").then((response) => response.json()).catch(() => null);
+  const body = await fetch("health")
+    .then((response) => response.json())
+    .catch(() => null);
   return body?.status in STATES ? body.status : "unreachable";
 }

@@ -25,7 +25,8 @@ export class Scrape {
    * exact. The slowest is known only by its bucket, unless it was alone.
    */
   gained(earlier, name, labels = {}) {
-    const gain = (suffix, more) => this.sum(name + suffix, { ...labels, ...more }) - earlier.sum(name + suffix, { ...labels, ...more });
+    const gain = (suffix, more) =>
+      this.sum(name + suffix, { ...labels, ...more }) - earlier.sum(name + suffix, { ...labels, ...more });
     const [count, sum] = [gain("_count"), gain("_sum")];
     if (count <= 0 || sum < 0) return null;
     const bounds = this.#select(`${name}_bucket`, labels).map((bucket) => bucket.labels.le);
@@ -35,6 +36,8 @@ export class Scrape {
 
   #select(name, labels) {
     const wanted = Object.entries(labels);
-    return this.#samples.filter((sample) => sample.name === name && wanted.every(([key, text]) => sample.labels[key] === text));
+    return this.#samples.filter(
+      (sample) => sample.name === name && wanted.every(([key, text]) => sample.labels[key] === text),
+    );
   }
 }

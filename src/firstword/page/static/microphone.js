@@ -4,7 +4,8 @@ import { RATE_HZ } from "./pcm.js";
 
 const FRAME_S = 0.02;
 const HELP = {
-  NotAllowedError: "The microphone is blocked. Allow it in this site's settings, beside the address bar, and try again.",
+  NotAllowedError:
+    "The microphone is blocked. Allow it in this site's settings, beside the address bar, and try again.",
   NotFoundError: "No microphone was found. Plug one in and try again.",
   NotReadableError: "The microphone could not be opened. Another program may be using it.",
 };

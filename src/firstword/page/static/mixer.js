@@ -82,13 +82,26 @@ export class Mixer {
 
     const remove = html("button", { type: "button", class: "quiet", "aria-label": `Remove voice ${number}` }, "Remove");
     remove.onclick = () => this.#remove(part);
-    const weight = html("input", { type: "range", min: 1, max: 10, value: part.weight, "aria-label": `Share of voice ${number}` });
+    const weight = html("input", {
+      type: "range",
+      min: 1,
+      max: 10,
+      value: part.weight,
+      "aria-label": `Share of voice ${number}`,
+    });
     weight.oninput = () => {
       part.weight = weight.valueAsNumber;
       this.#update();
     };
     const share = html("span", { "aria-hidden": true });
-    return html("div", { class: "part" }, label, select, remove, html("div", { class: "slider" }, about, share, weight));
+    return html(
+      "div",
+      { class: "part" },
+      label,
+      select,
+      remove,
+      html("div", { class: "slider" }, about, share, weight),
+    );
   }
 
   #update() {

@@ -3,10 +3,10 @@
 import { html } from "./dom.js";
 import { STEP_NAMES } from "./steps.js";
 
-const LIMITS = { compute: "Compute", bandwidth: "Bandwidth", vram: "VRAM", cpu: "CPU" };
+const LIMITS = { compute: "Compute", bandwidth: "Bandwidth", vram: "VRAM", memory: "Memory", cpu: "CPU" };
 const PRICES = { yours: "your price", example: "example price", none: "no price" };
 
-export function planTables({ options, currency, placement, notes }) {
+export function planTables({ options, ruled_out: ruledOut, currency, placement, notes }) {
   const money = currency && `, ${currency}`;
   const columns = {
     Hardware: (option) => [
@@ -14,7 +14,8 @@ export function planTables({ options, currency, placement, notes }) {
       small(PRICES[option.price]),
       option.meets ? "" : html("small", { class: "fails" }, option.why_not),
     ],
-    Machines: (option) => [number(option.machines), ...grounds(option.machines_range), small(`with ${number(option.spares)} spare`)],
+    Machines: (option) => [number(option.machines), ...grounds(option.machines_range)],
+    "Of those, spare": (option) => [number(option.spares)],
     "Listeners on each": (option) => figure(option.listeners_per_machine),
     "First sound p50, ms": (option) => figure(option.first_sound_ms?.p50),
     "p90, ms": (option) => figure(option.first_sound_ms?.p90),
@@ -25,9 +26,10 @@ export function planTables({ options, currency, placement, notes }) {
     [`A million characters${money}`]: (option) => figure(option.cost?.per_million_chars),
   };
   return [
-    table("What to run it on, best first", columns, options),
+    ...(options.length ? [table("What to run it on, best first", columns, options)] : []),
+    list(ruledOut.map(({ hardware, why_not: whyNot }) => `${hardware} is ruled out: ${whyNot}`)),
     ...(placement ? placementTables(placement) : []),
-    html("ul", { class: "hint" }, ...notes.map((note) => html("li", {}, note))),
+    list(notes),
   ];
 }
 
@@ -40,22 +42,33 @@ function placementTables({ country, regions, budgets }) {
     Total: (budget) => figure(budget.total_ms),
     "Added by distance": (budget) => figure(budget.added_ms),
   };
-  return [table(`Where to run it for callers in ${country}`, regionColumns, regions), table("A turn's budget, in ms", budgetColumns, budgets)];
+  return [
+    table(`Where to run it for callers in ${country}`, regionColumns, regions),
+    table("A turn's budget, in ms", budgetColumns, budgets),
+  ];
 }
 
 /** `columns` maps each heading to a function that gives a row's cell. It scrolls sideways, by keyboard too. */
 function table(title, columns, rows) {
   const headings = Object.keys(columns).map((name) => html("th", { scope: "col" }, name));
   const cells = (row) =>
-    Object.values(columns).map((read, at) => (at ? html("td", {}, ...read(row)) : html("th", { scope: "row" }, ...read(row))));
+    Object.values(columns).map((read, at) =>
+      at ? html("td", {}, ...read(row)) : html("th", { scope: "row" }, ...read(row)),
+    );
   const body = html("tbody", {}, ...rows.map((row) => html("tr", {}, ...cells(row))));
   const whole = html("table", {}, html("caption", {}, title), html("thead", {}, html("tr", {}, ...headings)), body);
   return html("div", { class: "card", role: "region", "aria-label": title, tabindex: 0 }, whole);
 }
 
+const list = (lines) => html("ul", { class: "hint" }, ...lines.map((line) => html("li", {}, ...withCode(line))));
+
+/** The planner writes commands between backticks. */
+const withCode = (line) => line.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
+
 const small = (text) => html("small", {}, text);
 
-const number = (value) => value.toLocaleString("en", Math.abs(value) < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+const number = (value) =>
+  value.toLocaleString("en", Math.abs(value) < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
 
 const grounds = ({ low, high, basis }) => [small(`${number(low)}–${number(high)}`), small(basis)];
 

@@ -31,7 +31,7 @@ export function openSocket(path, protocol) {
 export async function* jsonLines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const lines = (rest + piece.value).split("\n");
     rest = lines.pop();
     for (const line of lines) yield JSON.parse(line);

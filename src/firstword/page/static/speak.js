@@ -67,7 +67,8 @@ export class SpeakTab {
       await work(job.signal);
     } catch (error) {
       // A body that breaks off is a TypeError, with a different message in each browser.
-      const message = error instanceof TypeError ? "The reply broke off. The server's log has the cause." : error.message;
+      const message =
+        error instanceof TypeError ? "The reply broke off. The server's log has the cause." : error.message;
       if (!job.signal.aborted) byId("speak-problem").textContent = message;
     }
     if (this.#job === job) this.stop();

@@ -27,7 +27,13 @@ const WAITS = { series: ["mean", "slowest"], format: seconds, least: 200, events
 const PLOTS = [
   { title: "First sound", ...WAITS, read: (now, before) => inMs(now.gained(before, "first_sound_seconds", LIVE)) },
   { title: "Whole turn", ...WAITS, read: (now, before) => inMs(now.gained(before, "turn_seconds")) },
-  { title: "Load", series: ["listeners", "calls"], format: count, least: 2, read: (now) => [listeners(now), now.sum("calls")] },
+  {
+    title: "Load",
+    series: ["listeners", "calls"],
+    format: count,
+    least: 2,
+    read: (now) => [listeners(now), now.sum("calls")],
+  },
   { title: "Headroom", series: ["free"], format: percent, least: 1, read: (now) => [now.sum("headroom_ratio")] },
 ];
 
@@ -42,7 +48,9 @@ export async function watchStatus() {
     if (!document.hidden && !(refused && !access.token)) {
       try {
         const now = new Scrape(await (await request("metrics")).text());
-        Object.values(GAUGES).forEach((read, at) => read(now).forEach((text, part) => setText(figures[at][part], text)));
+        Object.values(GAUGES).forEach((read, at) =>
+          read(now).forEach((text, part) => setText(figures[at][part], text)),
+        );
         PLOTS.forEach(({ read }, at) => plots[at].add(performance.now(), read(now, before ?? now)));
         setText(byId("status-problem"), "");
         [before, refused] = [now, false];
@@ -57,6 +65,8 @@ export async function watchStatus() {
 
 function addGauge(name) {
   const parts = [html("b", {}, "–"), html("span", {})];
-  byId("gauges").append(html("div", {}, html("dt", { class: "caption" }, name), html("dd", { class: "figure" }, ...parts)));
+  byId("gauges").append(
+    html("div", {}, html("dt", { class: "caption" }, name), html("dd", { class: "figure" }, ...parts)),
+  );
   return parts;
 }

@@ -78,9 +78,16 @@ export class Transcript {
 
   #add(id, who) {
     const words = html("p", { class: "words", dir: "auto" });
-    const line = html("div", { class: `line ${who.toLowerCase()}` }, html("span", { class: "caption" }, who), words, html("p", { class: "hint" }));
+    const line = html(
+      "div",
+      { class: `line ${who.toLowerCase()}` },
+      html("span", { class: "caption" }, who),
+      words,
+      html("p", { class: "hint" }),
+    );
     const unanswered = this.#turns.querySelector(".turn:last-child:not(:has(.agent))");
-    const turn = (who === "Agent" && unanswered) || this.#turns.appendChild(html("div", { class: "turn" }, html("div", {})));
+    const turn =
+      (who === "Agent" && unanswered) || this.#turns.appendChild(html("div", { class: "turn" }, html("div", {})));
     turn.firstChild.append(line);
     this.#lines.set(id, line);
     if (this.#turns.querySelectorAll(".turn").length > MAX_TURNS) this.#turns.querySelector(".turn").remove();

@@ -13,7 +13,9 @@ export function listVoices(select, voices, { withDefault }) {
   const groups = Map.groupBy(ordered, (voice) => languageOf(voice) + (voice.installed ? "" : ", to download"));
   select.replaceChildren(
     ...(withDefault ? [new Option("Default voice", "")] : []),
-    ...[...groups].map(([label, members]) => html("optgroup", { label }, ...members.map(({ id }) => new Option(id, id)))),
+    ...[...groups].map(([label, members]) =>
+      html("optgroup", { label }, ...members.map(({ id }) => new Option(id, id))),
+    ),
   );
   if (voices.some(({ id }) => id === chosen)) select.value = chosen;
 }

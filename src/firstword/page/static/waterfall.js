@@ -19,7 +19,9 @@ export function waterfall({ total_ms: totalMs, steps_ms: stepsMs, work, over }) 
   let atMs = 0;
   const rows = Object.entries(stepsMs).map(([step, addedMs]) => {
     const spans = work.filter((span) => span.step === step);
-    const ran = spans.map((span) => `from ${milliseconds(span.start_ms)} to ${milliseconds(span.end_ms)}`).join(" and ");
+    const ran = spans
+      .map((span) => `from ${milliseconds(span.start_ms)} to ${milliseconds(span.end_ms)}`)
+      .join(" and ");
     const lane = html(
       "td",
       { class: "lane", title: ran && `Ran ${ran}` },
@@ -30,7 +32,8 @@ export function waterfall({ total_ms: totalMs, steps_ms: stepsMs, work, over }) 
     atMs += addedMs;
     const broke = over.includes(step);
     const name = html("th", { scope: "row" }, STEP_NAMES[step] ?? step);
-    return html("tr", broke ? { class: "over" } : {}, name, lane, html("td", {}, (broke ? "over limit, " : "") + milliseconds(addedMs)));
+    const added = html("td", {}, milliseconds(addedMs), broke ? html("div", {}, "over limit") : "");
+    return html("tr", broke ? { class: "over" } : {}, name, lane, added);
   });
 
   const verdict = over.includes("total") ? [html("span", { class: "over" }, ", over the limit")] : [];

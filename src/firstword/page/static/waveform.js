@@ -15,7 +15,7 @@ export class Waveform {
 
   push(samples) {
     const sliceFrames = SLICE_S * RATE_HZ;
-    for (let at = 0; at < samples.length; ) {
+    for (let at = 0; at < samples.length;) {
       const slice = Math.floor((this.#frames + at) / sliceFrames);
       const end = (slice + 1) * sliceFrames - this.#frames;
       this.#peaks[slice] = Math.max(this.#peaks[slice] ?? 0, peak(samples.subarray(at, end)));
@@ -26,7 +26,7 @@ export class Waveform {
 
   draw(playedS) {
     const figure = byId("waveform");
-    const bars = Math.max(1, Math.floor(figure.clientWidth / BAR_SPACING_PX));
+    const bars = Math.ceil((figure.clientWidth || innerWidth / 2) / BAR_SPACING_PX);
     const totalS = this.waitS + this.#frames / RATE_HZ;
     const spanS = Math.min(Math.max(totalS, MIN_SPAN_S), MAX_SPAN_S);
     const barS = spanS / bars;
