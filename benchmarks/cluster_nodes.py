@@ -14,6 +14,7 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from firstword.cluster.layout import PRIORITY
 from firstword.cluster.seclusion import VARIABLES, no_api_server
 
 ROOT = Path(__file__).parent.parent
@@ -48,7 +49,8 @@ def by_replica(client, name, **labels):
 def ray_environment():
     """Variables that keep a cluster's files and token apart from the user's own. Its sockets need a short path."""
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        yield os.environ | VARIABLES | {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": folder, "TMPDIR": folder}
+        own = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": folder, "TMPDIR": folder}
+        yield os.environ | VARIABLES | PRIORITY | own
 
 
 def end_with_children(process):

@@ -29,6 +29,7 @@ ENV PATH=/opt/firstword/bin:$PATH \
     FIRSTWORD_HOST=0.0.0.0 \
     FIRSTWORD_MODELS_DIR=/models \
     FIRSTWORD_DATA_DIR=/data \
+    RAY_worker_niceness=0 \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=nowhere
 USER 10001

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from benchmarks.cluster_nodes import end_with_children, free_port, ray_environment, wait_for
+from firstword.cluster.layout import PRIORITY
 from firstword.cluster.seclusion import VARIABLES
 from tests.server.live import QUICK_VOICE, SPEECH, pcm
 
@@ -28,7 +29,7 @@ def test_a_local_cluster_keeps_to_loopback_and_drains_on_a_signal(tmp_path):
     port, log = free_port(), tmp_path / "log"
     flags = ["--port", str(port), "--default-voice", QUICK_VOICE, "--data-dir", tmp_path, "--drain-s", "120"]
     with ray_environment() as environment, log.open("w") as output:
-        environment = {name: value for name, value in environment.items() if name not in VARIABLES}
+        environment = {name: value for name, value in environment.items() if name not in VARIABLES | PRIORITY}
         process = subprocess.Popen([*COMMAND, *flags], env=environment, stderr=output, stdout=output)
         try:
             wait_for(lambda: "Ready at" in log.read_text() or process.poll() is not None)
@@ -43,6 +44,7 @@ def test_a_local_cluster_keeps_to_loopback_and_drains_on_a_signal(tmp_path):
             ]
             assert len(ends) > 10
             assert [end for end in ends if not is_loopback(end[1])] == []
+            assert {each.nice() for each in children} == {psutil.Process().nice()}
             assert not any("dashboard.py" in " ".join(each.cmdline()) for each in children)
 
             body = pcm("This is still being said when the signal comes. " * 16)

@@ -96,7 +96,9 @@ def _run_here(settings: "Settings", layout: "Layout", keyring: "Keyring") -> Non
         url = url_of(listener, secure=bool(settings.tls_cert))
         if not (keyring.keys or is_loopback(listener)):
             logger.warning("Warning: anyone who can reach %s can use it. Set --api-key or --keys-file.", url)
-    os.environ.update(_PLAIN_OUTPUT | dict(os.environ))
+    from firstword.cluster.layout import PRIORITY
+
+    os.environ.update(_PLAIN_OUTPUT | PRIORITY | dict(os.environ))
     import ray
 
     from firstword.cluster import launch

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ray import serve
-from ray.serve.config import AutoscalingConfig, AutoscalingPolicy, RequestRouterConfig
 
 from firstword.cluster.keeper import Keeper
 from firstword.cluster.layout import DEFAULT_DRAIN_S, DEFAULT_THREADS, Layout
@@ -58,20 +57,22 @@ def application(given: dict[str, Any], layout: Layout, keyring: Keyring | None =
         max_ongoing_requests=MAX_OPEN_REQUESTS,
         max_queued_requests=MAX_QUEUED_REQUESTS,
         backpressure_config={"retry_after_s": 1},
-        request_router_config=RequestRouterConfig(
-            request_router_class="firstword.cluster.router:SpeechRouter", request_routing_stats_period_s=1
-        ),
-        autoscaling_config=AutoscalingConfig(
-            min_replicas=layout.replicas,
-            max_replicas=layout.most,
-            policy=AutoscalingPolicy(policy_function="firstword.cluster.scaling:policy"),
+        request_router_config={
+            "request_router_class": "firstword.cluster.router:SpeechRouter",
+            "request_routing_stats_period_s": 1,
+        },
+        autoscaling_config={
+            "min_replicas": layout.replicas,
+            "max_replicas": layout.most,
+            "policy": {"policy_function": "firstword.cluster.scaling:policy"},
             # The load is already a mean over 30 s.
-            upscale_delay_s=5,
-        ),
+            "upscale_delay_s": 5,
+        },
         max_surge_percent=layout.surge_percent,
         graceful_shutdown_timeout_s=drain_s,
         graceful_shutdown_wait_loop_s=0.5,
         max_constructor_retry_count=3,
         logging_config=LOGGING,
     )
-    return replicas.bind(given, keyring, layout, keeper.bind(given.get("data_dir")))
+    bound: serve.Application = replicas.bind(given, keyring, layout, keeper.bind(given.get("data_dir")))
+    return bound

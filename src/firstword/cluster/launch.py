@@ -8,7 +8,7 @@ from typing import Any
 
 import ray
 from ray import serve
-from ray._raylet import setproctitle
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 from ray.serve.handle import DeploymentHandle
 
 from firstword.cluster import proxy
@@ -53,7 +53,8 @@ def join_ray(address: str, settings: Settings, layout: Layout) -> int:
     except OSError as error:
         cause = str(error.strerror or error).splitlines()[0].rstrip(".")
         raise FirstwordError(f"Cannot join Ray at {address}: {cause}. Run this on one of its nodes.") from error
-    node_cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    node_cpus = [int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]]
     wanted = layout.most + bool(layout.surge_percent)
     threads = settings.threads or fitting_threads(node_cpus, wanted)
     if (room := sum(cpus // threads for cpus in node_cpus)) < wanted:
@@ -64,7 +65,7 @@ def join_ray(address: str, settings: Settings, layout: Layout) -> int:
     return threads
 
 
-def deploy(settings: Settings, layout: Layout, keyring: Keyring) -> DeploymentHandle:
+def deploy(settings: Settings, layout: Layout, keyring: Keyring) -> DeploymentHandle[Any]:
     """Returns once the replicas are warm, and any that they replace have drained."""
     http: dict[str, Any] = {"host": settings.host, "port": settings.port}
     if settings.tls_cert:
@@ -80,7 +81,7 @@ def deploy(settings: Settings, layout: Layout, keyring: Keyring) -> DeploymentHa
         raise FirstwordError(f"The replicas did not start: {_cause(error)}") from error
 
 
-def stop(replicas: DeploymentHandle, drain_s: float) -> None:
+def stop(replicas: DeploymentHandle[Any], drain_s: float) -> None:
     """Of a cluster from `start_ray`."""
     with suppress(TimeoutError):
         replicas.broadcast("drain").results(timeout_s=drain_s)

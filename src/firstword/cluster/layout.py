@@ -10,6 +10,8 @@ from firstword.core.settings import Settings
 
 DEFAULT_THREADS = 2
 """For a cluster whose nodes are not known."""
+PRIORITY = {"RAY_worker_niceness": "0"}
+"""For a node's environment. Ray would run replicas at a niceness of 15, behind everything else on the machine."""
 DEFAULT_DRAIN_S = 600.0
 """Nothing waits on a replica that Ray is retiring, so its calls can have far longer than a stopping server's."""
 

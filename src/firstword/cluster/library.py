@@ -23,7 +23,7 @@ KEEPER_WITHIN_S = 60.0
 class SharedLibrary:
     """Implements core.library.VoiceLibrary. A change has reached every running replica by the time that it returns."""
 
-    def __init__(self, own: VoiceLibrary, keeper: DeploymentHandle, tell_replicas: Callable[[], object]) -> None:
+    def __init__(self, own: VoiceLibrary, keeper: DeploymentHandle[Any], tell_replicas: Callable[[], object]) -> None:
         """`tell_replicas` has each of them call `copy`."""
         self._own, self._keeper, self._tell_replicas = own, keeper, tell_replicas
         self._copied: dict[str, str] = {}

@@ -48,13 +48,13 @@ class _Passage:
     async def run(self, app: ASGIApp, scope: Scope, receive: Receive) -> None:
         reading = asyncio.create_task(self._read(receive))
         try:
-            await app(scope | {KEY: []}, self._inbox.get, self._deliver)
+            await app({**scope, KEY: []}, self._inbox.get, self._deliver)
             while self._passing:
                 self._passing, self._inbox = False, asyncio.Queue()
                 for message in self._heard or ():
                     self._inbox.put_nowait(message)
                 headers = [*scope["headers"], (AVOID_HEADER, ",".join(self._refused_by).encode())]
-                await app(scope | {KEY: self._refused_by, "headers": headers}, self._inbox.get, self._deliver)
+                await app({**scope, KEY: self._refused_by, "headers": headers}, self._inbox.get, self._deliver)
             if self._socket_open:
                 await self._write({"type": "websocket.close", "code": _SERVICE_RESTART, "reason": "The replica ended."})
         finally:

@@ -44,7 +44,7 @@ class Replica:
     """Ray sends it nothing until the constructor has returned, and so until it is warm."""
 
     async def __init__(  # type: ignore[misc]
-        self, given: dict[str, Any], keyring: Keyring | None, layout: Layout, keeper: DeploymentHandle
+        self, given: dict[str, Any], keyring: Keyring | None, layout: Layout, keeper: DeploymentHandle[Any]
     ) -> None:
         """What is not `given` comes from this node's variables, as do the keys if there is no `keyring`."""
         _log_to_stderr()
@@ -53,7 +53,7 @@ class Replica:
         self._layout, self._peers = layout, Peers()
         self._requests, self._warned = 0, False
         self._copies = tempfile.TemporaryDirectory(prefix="firstword-voices-")
-        self._settings = Settings(**given | {"data_dir": Path(self._copies.name)})
+        self._settings = Settings(**given).model_copy(update={"data_dir": Path(self._copies.name)})
         try:
             await asyncio.to_thread(self._load, keyring, keeper, asyncio.get_running_loop())
         except FirstwordError as error:
@@ -65,7 +65,7 @@ class Replica:
         last_call.daemon = True
         on_retirement(last_call.start)
 
-    def _load(self, keyring: Keyring | None, keeper: DeploymentHandle, loop: asyncio.AbstractEventLoop) -> None:
+    def _load(self, keyring: Keyring | None, keeper: DeploymentHandle[Any], loop: asyncio.AbstractEventLoop) -> None:
         # Here, so that Ray's controller and the command, which import this module, load no inference runtime.
         from firstword.agent.agent import Agent
         from firstword.engine.engine import Engine

@@ -37,7 +37,7 @@ def no_api_server() -> Iterator[None]:
 def bind_replica_to_node() -> None:
     """In a replica's constructor. After it, Ray opens a gRPC port on every interface, even of a loopback cluster."""
     import ray
-    from ray._common.network_utils import build_address
+    from ray._common.network_utils import build_address  # type: ignore[attr-defined]
     from ray._common.tls_utils import add_port_to_grpc_server
 
     def bind(server: object, _every_interface: str) -> Any:
