@@ -174,8 +174,10 @@ class Reply:
             await self._stage.events.room()
 
     def _output(self, length_s: float) -> None:
-        self._stage.on_output(self, length_s)
-        self.has_output = True
+        # A cancellation reaches the speaking task a moment after the reply has ended.
+        if not self._is_over:
+            self._stage.on_output(self, length_s)
+            self.has_output = True
 
     def _finish(self, finish: Finish) -> None:
         self._ending = replace(self._ending, input_tokens=finish.input_tokens, output_tokens=finish.output_tokens)

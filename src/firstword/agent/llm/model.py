@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from firstword.core.conversation import Item, ReplyOptions, ToolCall
 from firstword.core.errors import FirstwordError
 
-Reason = Literal["down", "slow", "refused", "failed", "garbled", "endless", "died"]
+Reason = Literal["down", "slow", "refused", "failed", "garbled", "endless", "died", "empty"]
 
 
 class LlmError(FirstwordError):
