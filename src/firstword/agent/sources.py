@@ -6,13 +6,14 @@ from contextlib import aclosing
 from dataclasses import replace
 from itertools import takewhile
 
+from firstword.agent.llm.messages import LONG_SILENCE
 from firstword.agent.llm.model import Finish, Llm, LlmError
 from firstword.agent.reply import Source
 from firstword.core.conversation import Item, Message, ReplyOptions
 
 # As the caller's words, since many chat templates take a system message only at the start.
 _GO_ON = Message(id="", role="user", text="(The line dropped out. Go on from your last word, and repeat nothing.)")
-CALLER_IS_SILENT = Message(id="", role="user", text="(The caller has said nothing for a while.)")
+CALLER_IS_SILENT = Message(id="", role="user", text=LONG_SILENCE)
 
 
 async def verbatim(text: str) -> Source:

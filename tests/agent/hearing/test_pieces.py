@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from firstword.agent.hearing.pieces import pieces, spoken_spans
-from firstword.agent.hearing.vad import FRAME_S
+from firstword.agent.tape import FRAME_S
 
 
 @pytest.mark.parametrize("seed", range(20))

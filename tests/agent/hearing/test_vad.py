@@ -1,13 +1,14 @@
 import numpy as np
 from faster_whisper.vad import get_vad_model
 
-from firstword.agent.hearing.vad import FRAME_SAMPLES, Vad
+from firstword.agent.hearing.vad import Vad
+from firstword.agent.tape import FRAME
 from tests.agent.hearing.speaking import QUESTION, said
 from tests.agent.sounds import noise
 
 
 def framed(samples):
-    return samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+    return samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
 
 
 def test_calls_in_turn_each_get_what_one_pass_over_their_audio_gives(engine):

@@ -91,6 +91,10 @@ def test_a_prompt_is_bounded_and_a_callers_text_stays_text(template):
     assert "ĠFrance" in prompt.dialogue
 
 
+def test_it_greets_a_caller_who_has_said_nothing(llm):
+    assert text_of(ask(llm, instructions=BRIEF)).startswith("Hello")
+
+
 def test_all_work_is_in_errands_and_a_system_prompt_is_read_once(llm, ledger):
     replies, sizes = [], []
     for _ in range(2):

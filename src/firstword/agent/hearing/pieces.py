@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from firstword.agent.hearing.vad import FRAME_S
+from firstword.agent.tape import FRAME_S
 from firstword.core.speech import Samples
 
 FAINT = 0.25

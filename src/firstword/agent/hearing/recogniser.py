@@ -15,8 +15,9 @@ from firstword.agent.hearing.conversion import ready_folder
 from firstword.agent.hearing.inventions import is_invented
 from firstword.agent.hearing.pieces import FAINT, pieces, spoken_spans
 from firstword.agent.hearing.segments import sentence_segments, whole_segment
-from firstword.agent.hearing.vad import FRAME_S, FRAME_SAMPLES, Vad
+from firstword.agent.hearing.vad import Vad
 from firstword.agent.hearing.whisper import WINDOW_S, Whisper
+from firstword.agent.tape import FRAME, FRAME_S
 from firstword.core.cores import usable_cores
 from firstword.core.errands import Errands, Unscheduled
 from firstword.core.errors import BusyError, InvalidRequestError, ModelError
@@ -153,7 +154,7 @@ class Recogniser:
         """Does a little of the work at each step, and yields the segments that it added."""
         whisper, listener = self._model(), self._vad.listener()
         samples, blocks = hearing.samples, [np.zeros(0, np.float32)]
-        frames = samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+        frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
         for first in range(0, len(frames), _VAD_BLOCK_FRAMES):
             block = frames[first : first + _VAD_BLOCK_FRAMES]
             # The VAD misses a quiet recording that Whisper can read.
@@ -175,7 +176,7 @@ class Recogniser:
             return []
         turn = partial(self._turn, hearing)
         decoding = whisper.decode(
-            hearing.samples[piece.start * FRAME_SAMPLES : piece.stop * FRAME_SAMPLES],
+            hearing.samples[piece.start * FRAME : piece.stop * FRAME],
             turn,
             language=hearing.language,
             likely=hearing.last_language,

@@ -10,8 +10,8 @@ import numpy as np
 from firstword.agent.hearing.fillers import ASIDE
 from firstword.agent.hearing.inventions import find_loop
 from firstword.agent.hearing.pieces import FAINT
-from firstword.agent.hearing.vad import FRAME_S
 from firstword.agent.hearing.whisper import Decoding
+from firstword.agent.tape import FRAME_S
 from firstword.core.recognition import HeardWord, Segment
 from firstword.core.speech import Samples
 

@@ -4,11 +4,8 @@ import numpy as np
 import onnxruntime
 from faster_whisper.vad import get_vad_model
 
-from firstword.core.recognition import HEARING_RATE_HZ
 from firstword.core.speech import Samples
 
-FRAME_SAMPLES = 512
-FRAME_S = FRAME_SAMPLES / HEARING_RATE_HZ
 _CONTEXT_SAMPLES = 64
 """The model reads each frame with the end of the one before it."""
 _STATE_SHAPE = (1, 1, 128)
@@ -33,7 +30,7 @@ class Listener:
         self._hidden = self._cell = np.zeros(_STATE_SHAPE, np.float32)
 
     def __call__(self, frames: Samples) -> Samples:
-        """The probability of speech in each row of FRAME_SAMPLES."""
+        """The probability of speech in each row, which is a frame."""
         if not len(frames):
             return np.zeros(0, np.float32)
         contexts = np.concatenate([self._context, frames[:, -_CONTEXT_SAMPLES:]])

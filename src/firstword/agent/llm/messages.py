@@ -17,6 +17,7 @@ MAX_HISTORY_CHARS = 12_000
 """About 3,000 tokens, which fits the context that local servers have by default. The last turn is sent whole."""
 OPENING, SILENCE = "(The call has begun.)", "(The caller says nothing.)"
 """What stands for the user's turn when the assistant speaks first, or twice."""
+LONG_SILENCE = "(The caller has said nothing for a while.)"
 
 
 def chat_messages(items: Sequence[Item], instructions: str | None) -> list[ChatMessage]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
-from firstword.agent.llm.messages import ChatMessage
+from firstword.agent.llm.messages import LONG_SILENCE, OPENING, SILENCE, ChatMessage
 
 START, END = "<|im_start|>", "<|im_end|>"
 MAX_SYSTEM_TOKENS = 256
@@ -32,7 +32,9 @@ class Template:
     def prompt(self, messages: list[ChatMessage]) -> Prompt:
         """Of messages that take turns and end with the user's, as `chat_messages` gives them."""
         system = messages[0]["content"] if messages[0]["role"] == "system" else _DEFAULT_SYSTEM
-        *earlier, question = (message["content"] for message in messages if message["role"] != "system")
+        texts = (message["content"] for message in messages if message["role"] != "system")
+        # This model answers a stage direction with another.
+        *earlier, question = ("Hello!" if text in (OPENING, SILENCE, LONG_SILENCE) else text for text in texts)
         dialogue = [*self._turn("user", question, MAX_QUESTION_TOKENS, keep_end=True), *self._head("assistant")]
         while earlier:
             answer, asked = earlier.pop(), earlier.pop()
