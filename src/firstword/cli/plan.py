@@ -11,7 +11,11 @@ from firstword.core.errors import InvalidRequestError
 if TYPE_CHECKING:
     from firstword.core.settings import Settings
 
-_Number, _Count, _Text, _Texts, _Paths = float | None, int | None, str | None, list[str] | None, list[Path] | None
+_Number = float | None
+_Count = int | None
+_Text = str | None
+_Texts = list[str] | None
+_Paths = list[Path] | None
 
 
 @takes_settings({"data_dir": FILE_FLAGS["data_dir"]})

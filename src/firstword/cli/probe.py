@@ -54,8 +54,8 @@ def probe(
     def keep(done: int) -> None:
         """After each round, so that even a power cut loses only one."""
         if done < schedule.rounds:
-            print(f"Round {done} of {schedule.rounds} is done.", file=sys.stderr, flush=True)
             write(save if save and (save.is_file() or not save.exists()) else None, lambda: prober.result().to_json())
+            print(f"Round {done} of {schedule.rounds} is done.", file=sys.stderr, flush=True)
 
     try:
         with raising_on_interrupt():

@@ -35,6 +35,7 @@ def from_profiles(model: Model, profiles: Sequence[Profile], notes: list[str]) -
     processors = {profile.processor for profile, run in runs if run.device == "cpu"}
     for profile, run in sorted(runs, key=lambda pair: (pair[1].model == model, pair[0].started)):
         source = f"your profile of {run.voice} on {profile.started:%Y-%m-%d}"
+        source += ", when other work slowed it" * profile.roofs[run.device].disturbed
         if run.device == "cpu":
             name = f"{profile.processor if len(processors) > 1 else 'CPU'}, {counted(profile.cores, 'core')}"
             how = "measured by" if run.model == model else "extrapolated from the compute and bandwidth in"

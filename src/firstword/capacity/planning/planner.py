@@ -95,7 +95,7 @@ def _tariff(question: Question, evidence: Evidence, own: dict[str, Hardware], no
         rows = prices_of_sheet(
             *evidence.price_list, owned=question.owned, is_known=lambda name: bool(_names(name, own))
         )
-        unknown = []
+        unknown: list[Price] = []
         for row in rows:
             (listed if _names(row.name, own) else unknown).append(row)
         skipped = [f"{row.where}: {unknown_card(row.name, own)}" for row in unknown[:_MOST_UNKNOWN_NOTED]]

@@ -59,7 +59,7 @@ def plan_sheet(answer: Answer) -> Sheet:
         return ranges(title, Axis(unit, log=True), spans)
 
     plots = [
-        chart("Cost.", f"A month, in {money}", lambda each: each.cost and each.cost.per_month),
+        chart("Cost.", f"A month, in {money}", lambda each: each.cost.per_month if each.cost else None),
         chart("Listeners on each machine.", "Listeners", lambda each: each.listeners_per_machine),
         chart("Machines.", "Spares included", lambda each: each.machines_range),
         chart("First sound.", "p90, in ms", lambda each: each.first_sound_ms.p90),

@@ -47,4 +47,4 @@ def _summary(url: str, visits: Sequence[Visit]) -> Endpoint:
 
 def _times(times_ms: Sequence[float]) -> Times | None:
     found = spread(times_ms)
-    return found and Times(min=min(times_ms), p50=found.p50, p95=found.p95)
+    return Times(min=min(times_ms), p50=found.p50, p95=found.p95) if found else None

@@ -129,10 +129,11 @@ class Profiler:
     def _serve(self, subject: _Subject, steps: Sequence[Step]) -> Serving:
         clients = {"cpu": min(2 * self._cores + 2, _MOST_CLIENTS), "gpu": _CARD_CLIENTS, "slow": 1}[subject.lane]
         cards = self._cards if subject.device == "cuda" else None
-        with serving.served(self.settings, subject.voice, self.guard) as target:
+        with contextlib.ExitStack() as stack:
+            target = stack.enter_context(serving.served(self.settings, subject.voice, self.guard))
             lone = serving.lone(target, self.duration_s)
-            with cards.sampling() if cards else contextlib.nullcontext([]) as loads:
-                busy = serving.crowded(target, clients, self.duration_s)
+            loads = stack.enter_context(cards.sampling()) if cards else []
+            busy = serving.crowded(target, clients, self.duration_s)
         done = [reply for reply in busy.replies if reply.outcome == "ok"]
         word_s = sum(reply.audio_s for reply in done) / sum(reply.words for reply in done)
         first_sound_s = statistics.median(reply.first_sound_s for reply in lone.replies if reply.first_sound_s)

@@ -8,6 +8,7 @@ from firstword.capacity.sheet import Sheet, Table, number
 
 _COLOURS = {"acoustic model": COLOURS[1], "vocoder": COLOURS[0], "whole model": COLOURS[2]}
 _HEADS = ["Stage", "Size, s", "Batch", "ms", "Speech/s", "Gop/s", "Ops/byte", "Of roof", "Limit"]
+_DISTURBED = "Other work had much of the processor, so these figures are too low. Profile again when it is idle."
 _NOTES = [
     "The acoustic model's size is its phrase, and its step includes the first window. The vocoder's is its window.",
     "A batch is streams side by side on a processor, and one product on a card. With +, the other stage ran beside it.",
@@ -29,7 +30,10 @@ def profile_sheet(profile: Profile) -> Sheet:
     ]
     return Sheet(
         title=f"Profile of {profile.processor}, {' and '.join(names[device] for device in profile.roofs)}",
-        verdicts=[_verdict(run) for run in profile.models],
+        verdicts=[
+            *map(_verdict, profile.models),
+            *[_DISTURBED] * any(each.disturbed for each in profile.roofs.values()),
+        ],
         tables=tables,
         notes=_NOTES,
         plots=[_roofline(run, profile.roofs[run.device]) for run in profile.models],
@@ -44,7 +48,7 @@ def _verdict(run: ModelProfile) -> str:
         f" of speech a second, and a lone request's first sound took {serving.lone_first_sound_s * 1000:,.0f} ms."
     )
     if load:
-        verdict += f" The card computed {load.compute:.0%} of the time, and used memory {load.memory:.0%}."
+        verdict += f" The card's cores were {load.compute:.0%} busy, and its memory {load.memory:.0%}."
     return verdict
 
 

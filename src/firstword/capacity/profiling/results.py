@@ -20,6 +20,8 @@ class Roofs(Record):
 
     ops_per_s: dict[Precision, Positive]
     bytes_per_s: Positive
+    disturbed: bool = False
+    """Other work had much of the processor meanwhile."""
 
 
 class CardLoad(Record):

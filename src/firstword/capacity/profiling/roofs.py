@@ -21,6 +21,7 @@ _PRODUCTS, _TRIES = 200, 5
 _READ_BYTES = 512 << 20
 """More than any last-level cache holds."""
 _CARD_SIDE = 4096
+_UNDISTURBED = 0.7
 
 
 def native_precision(kernel: str | None) -> Precision | None:
@@ -39,15 +40,16 @@ def processor_roofs(cores: int, kernel: str | None) -> Roofs:
             products["int8"] = partial(multiply, kernel, 8, _ROWS, _INPUTS, _OUTPUTS, _PRODUCTS)
     ops = 2 * _ROWS * _INPUTS * _OUTPUTS * _PRODUCTS * cores
     parts = np.array_split(np.ones(_READ_BYTES // 4, np.int32), cores)
-    return Roofs(
-        ops_per_s={precision: ops / _best_s([run] * cores) for precision, run in products.items()},
-        bytes_per_s=_READ_BYTES / _best_s([part.max for part in parts]),
-    )
+    began_s, began_cpu_s = time.perf_counter(), time.process_time()
+    ops_per_s = {precision: ops / _best_s([run] * cores) for precision, run in products.items()}
+    share = (time.process_time() - began_cpu_s) / (time.perf_counter() - began_s) / cores
+    bytes_per_s = _READ_BYTES / _best_s([part.max for part in parts])
+    return Roofs(ops_per_s=ops_per_s, bytes_per_s=bytes_per_s, disturbed=share < _UNDISTURBED)
 
 
 def card_roofs(device: str = "cuda", side: int = _CARD_SIDE) -> Roofs:
     if not find_spec("torch"):
-        raise ModelError("Profiling a card needs the 'gpu' extra: pip install 'firstword[gpu]'")
+        raise ModelError("Profiling a card needs torch (from the clone, pip install '.[gpu]').")
     import torch
 
     def finished(work: Callable[[], torch.Tensor]) -> Callable[[], object]:

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 ACOUSTIC: Stage = "acoustic model"
 VOCODER: Stage = "vocoder"
 
-_TEXT = "We have moved your visit to the first free morning after the holiday and sent a note to your home"
-_PHRASE_WORDS, _LONG_WORDS = (4, 10, 20), 20
+_TEXT = "We have moved your visit to the first free morning after the holiday next week"
+_PHRASE_WORDS, _LONG_WORDS = (4, 9, 16), 13
 _WINDOWS_S = (0.1, 0.3, 0.6, 1.2)
 _CARD_BATCHES = (1, 4, 16)
-_OPENINGS, _WINDOWED_S, _MOST_WINDOWS = 2, 3.6, 12
+_OPENINGS, _WINDOWED_S, _MOST_WINDOWS = 2, 2.4, 10
 
 _Steps = Iterator[float]
 """Gives 0 once it is ready, and then takes a step each time, and gives its size."""
@@ -50,7 +50,7 @@ class Stages:
     def timings(self) -> Iterator[Timing]:
         on_card, shared = self._loaded.lane == "gpu", max(2, self._cores)
         _time(self._streams(VOCODER, _WINDOWS_S[-1], 1, 1), 1)
-        cases = [(ACOUSTIC, words, _OPENINGS) for words in _PHRASE_WORDS]
+        cases: list[tuple[Stage, float, int]] = [(ACOUSTIC, words, _OPENINGS) for words in _PHRASE_WORDS]
         cases += [
             (VOCODER, size_s, min(_MOST_WINDOWS, round(_WINDOWED_S / size_s)))
             for size_s in ((WINDOW_S,) if on_card else _WINDOWS_S)
@@ -60,7 +60,7 @@ class Stages:
                 size_s, time_s = _time(self._streams(stage, size, batch, batch), count)
                 yield Timing(stage, size_s, batch, False, time_s)
             batch = _CARD_BATCHES[1] if on_card else shared // 2
-            other = (VOCODER, _WINDOWS_S[-1]) if stage == ACOUSTIC else (ACOUSTIC, _PHRASE_WORDS[1])
+            other: tuple[Stage, float] = (VOCODER, _WINDOWS_S[-1]) if stage == ACOUSTIC else (ACOUSTIC, _PHRASE_WORDS[1])
             rivals = self._streams(*other, batch if on_card else shared - batch, shared)
             size_s, time_s = _time(self._streams(stage, size, batch, shared), count, rivals)
             yield Timing(stage, size_s, batch, True, time_s)

@@ -1,0 +1,63 @@
+import pytest
+
+from firstword.capacity.planning.cards import find_card
+from firstword.capacity.planning.planner import Evidence, make_plan
+from firstword.capacity.planning.prices import MAX_ROWS, price_of_flag, prices_of_sheet
+from firstword.capacity.planning.question import Question
+from firstword.core.errors import InvalidRequestError
+
+
+def read(text, owned=False):
+    prices = prices_of_sheet(text, "list.csv", owned=owned, is_known=find_card)
+    return [(price.name, round(price.amount, 6)) for price in prices]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "card,price_per_hour\nRTX 4090,0.35\nH100,2.125\n",
+        "GPU prices, March;;\n;;\nGPU;Notes;Price per hour (€)\nRTX 4090;cheap;0,35 €\n;;\nH100;;2,125 €\n",
+        'sep=,\nProvider name,GPU Model,USD/hr\nOne,RTX 4090,"$0.35"\nTwo,H100,US$ 2.125/hr\nTwo,L4,n/a\n',
+        'Card,Hourly\nRTX 4090,"0,35"\nH100,"2,125"\n',
+        "Card\tVRAM\tPrice per month\nRTX\u00a04090\t24\t255,50\nH100\t80\t1\u202f551,25\n",
+        'card,purchase,pricePerHour\nRTX 4090,"3,000",.35\nH100,"30,000",2.125\n',
+        "RTX 4090;0,35\nH100;2,125\n",
+    ],
+)
+def test_a_list_reads_the_same_however_it_was_saved(text):
+    assert read(text) == [("RTX 4090", 0.35), ("H100", 2.125)]
+
+
+@pytest.mark.parametrize("amount", ["32000", "32,000", "32.000 €", "$32,000.00", "32.000,00", "32'000", "3.2E+04"])
+def test_a_purchase_price_may_group_its_thousands(amount):
+    assert read(f"card;rent per hour;purchase price\nH100;2;{amount}\n", owned=True) == [("H100", 32000)]
+    assert price_of_flag(f"H100={amount}", owned=True).amount == 32000
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\ncard;price\nL4;0,4\nH100;ask us\n", "row 4: 'ask us' is not a price"),
+        ("card,price\nL4,-1\n", "row 2: '-1' is not a price"),
+        ("card,price\nL4,1.2.3\n", "row 2: '1.2.3' is not a price"),
+        ("card,price\nL4,0,45\n", "row 2 has more cells"),
+        ("card;price\nH100;2,125\n", "row 2: '2,125' has two readings"),
+        ("card,price\n,2\n", "row 2 has a price and no card"),
+        ("card,spot price,full price\nL4,1,2\n", "more than one price"),
+        ("card,purchase\nL4,1\n", "--owned"),
+        ("card,price\n", "no prices"),
+        ("hello\n", "no header row"),
+        pytest.param("card,price\n" + "L4,1\n" * MAX_ROWS, "past the limit", id="long"),
+    ],
+)
+def test_what_cannot_be_read_is_named(text, message):
+    with pytest.raises(InvalidRequestError, match=message):
+        read(text)
+
+
+def test_the_cheapest_offer_counts_and_an_unknown_row_is_told():
+    text = "card,price\nT4,0.3\nT4,0.2\nT4,0.4\nRTX 4900,1\n"
+    question = Question(listeners=1, card=["T4"], spares=0, egress_price=0)
+    answer = make_plan(question, Evidence(price_list=(text, "list.csv")))
+    assert answer.options[0].cost.per_month.value == pytest.approx(0.2 * 730)
+    assert "list.csv, row 5" in answer.notes[0] and "RTX 4090" in answer.notes[0]
