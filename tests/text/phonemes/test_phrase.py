@@ -120,6 +120,6 @@ def test_unreadable(text, language, expected):
 def test_missing_extra_is_named(language, module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     for action in (lambda: check_language(language), lambda: phonemize([Token(0, 1, "日")], language)):
-        with pytest.raises(InvalidRequestError, match=rf"pip install 'firstword\[{language}\]'"):
+        with pytest.raises(InvalidRequestError, match=rf'pip install "\.\[{language}\]"'):
             action()
     assert phonemize([Token(0, 2, "你好")], "zh", espeak_voice="cmn").text

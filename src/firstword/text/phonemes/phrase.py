@@ -56,7 +56,7 @@ def check_language(language: str) -> None:
     name, modules = _EXTRAS.get(language, ("", ()))
     if not all(map(find_spec, modules)):
         raise InvalidRequestError(
-            f"{name} needs the '{language}' extra: pip install 'firstword[{language}]'", param="voice"
+            f"{name} needs the '{language}' extra. From the clone, run: pip install \".[{language}]\"", param="voice"
         )
 
 
