@@ -25,7 +25,12 @@ def card(stated):
         ("https://creativecommons.org/licenses/by-sa/4.0/deed.en", "CC-BY-SA-4.0", False),
         ("CC BY-NC-SA 4.0", "CC-BY-NC-SA-4.0", True),
         ("https://creativecommons.org/licenses/by-nc-sa/4.0/", "CC-BY-NC-SA-4.0", True),
-        ("Creative Commons Attribution-NonCommercial-ShareAlike 4.0 International", "non-commercial", True),
+        ("Creative Commons Attribution-NonCommercial-ShareAlike 4.0 International", "CC-BY-NC-SA-4.0", True),
+        ("Attribution-NonCommercial 4.0 International", "CC-BY-NC-4.0", True),
+        ("Attribution 4.0 International", "CC-BY-4.0", False),
+        ("Attribution required, non-commercial", "non-commercial", True),
+        ("http://creativecommons.org/licenses/by-nc-sa/4.0/", "CC-BY-NC-SA-4.0", True),
+        (" See URL", "unknown", False),
         (
             "https://www.cstr.ed.ac.uk/projects/blizzard/2013/lessac_blizzard2013/license.html",
             "Blizzard-research",
@@ -74,6 +79,18 @@ def test_a_voice_with_no_card_loads_as_unknown_and_then_needs_no_network(make, h
     hub.requests.clear()
     make().load(VOICE)
     assert (listed(make(), VOICE), hub.requests) == (("unknown", False), [])
+
+
+def test_a_voice_known_to_be_non_commercial_is_listed_so_and_refused_without_its_card(make, hub, tmp_path):
+    hub.add_piper("en_US-ryan-medium")
+    (own := tmp_path / "own").mkdir()
+    write_voice(own, "en_US-lessac-low")
+    catalogue = make(voices_dir=own)
+    for name, licence in (("en_US-ryan-medium", "CC-BY-NC-SA-4.0"), ("en_US-lessac-low", "Blizzard-research")):
+        assert listed(catalogue, name) == (licence, True)
+        with pytest.raises(InvalidRequestError, match=f"--accept-licences {licence}"):
+            catalogue.load(name)
+        assert make(voices_dir=own, accept_licences=licence).load(name).model_name == name
 
 
 def test_a_card_beside_a_file_counts(make, tmp_path):

@@ -12,7 +12,7 @@ from firstword.models.added.library import Library
 from firstword.models.files import SLOW_MODELS, Entry, Remote, VoiceFiles
 from firstword.models.hub import Hub
 from firstword.models.kokoro.mix import read_table
-from firstword.models.licences import check_accepted, licence_in, needs_acceptance
+from firstword.models.licences import check_accepted, needs_acceptance, piper_licence
 from firstword.models.loaded import LoadedVoice
 from firstword.models.loader import Loader
 from firstword.models.memory import Release
@@ -224,7 +224,7 @@ class Catalogue:
 
     def _licence(self, entry: Entry) -> str:
         if entry.model == "piper":
-            return licence_in(self._files.card(entry, download=False))
+            return piper_licence(entry.name, self._files.card(entry, download=False))
         return (
             UNKNOWN if entry.model == "kokoro" and key(entry.name) not in KOKORO_VOICES else MODEL_LICENCES[entry.model]
         )

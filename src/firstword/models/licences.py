@@ -6,12 +6,36 @@ from pathlib import Path
 
 from firstword.core.errors import InvalidRequestError, ModelError
 from firstword.core.licences import UNKNOWN
+from firstword.models.names import key
 
 _LINE = re.compile(r"^[-*# \t]*licen[sc]e[* ]*:[* \t]*(.*)", re.IGNORECASE | re.MULTILINE)
 _CREATIVE_COMMONS = re.compile(r"(?:\bcc|creativecommons\.org/licenses)\W*(by(?:[-_ ](?:nc|sa|nd))*)\W*(\d\.\d)?", re.I)
+_TERMS = {
+    "(creative commons )?attribution": "CC BY",
+    "non.?commercial": "NC",
+    "share.?alike": "SA",
+    "no.?deriv(ative)?s": "ND",
+}
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non.?commercial|research|\bcpml\b", re.IGNORECASE)
 _NAMES_NONE = re.compile(r"see\b|unknown|none|n/a|https?:", re.IGNORECASE)
 _MAX_CARD_CHARS, _MAX_NAME_CHARS = 20_000, 40
+_RESTRICTED_DATA = {
+    "en_us-lessac": "Blizzard-research",
+    "en_us-l2arctic": "CC-BY-NC-4.0",
+} | dict.fromkeys(
+    (
+        *("de_de-pavoque", "en_gb-semaine", "en_us-hfc_female", "en_us-hfc_male", "en_us-ryan"),
+        *("hi_in-pratham", "hi_in-priyamvada", "ru_ru-ruslan", "tr_tr-dfki", "vi_vn-vivos"),
+    ),
+    "CC-BY-NC-SA-4.0",
+)
+"""By the start of a voice's name, for when its card is not at hand: copies and mirrors often leave the cards out."""
+
+
+def piper_licence(name: str, card: Path | None) -> str:
+    if (stated := licence_in(card)) != UNKNOWN:
+        return stated
+    return _RESTRICTED_DATA.get(key(name).rpartition("-")[0], UNKNOWN)
 
 
 def licence_in(card: Path | None) -> str:
@@ -44,7 +68,7 @@ def check_accepted(name: str, licence: str, accepted: Iterable[str]) -> None:
 
 
 def _short_name(stated: str) -> str:
-    if commons := _CREATIVE_COMMONS.search(stated):
+    if commons := _CREATIVE_COMMONS.search(stated) or _CREATIVE_COMMONS.match(_abbreviated(stated)):
         name = "-".join(re.findall(r"[A-Z]+|\d\.\d", f"CC {commons[1]} {commons[2] or ''}".upper()))
     elif "blizzard" in stated.lower():
         # The cards give only the address of the Blizzard Challenge's terms, which are for research alone.
@@ -56,6 +80,13 @@ def _short_name(stated: str) -> str:
     else:
         name = "-".join(re.findall(r"[\w.]+", stated))[:_MAX_NAME_CHARS].strip("-.") or UNKNOWN
     return "non-commercial" if is_non_commercial(stated) and not is_non_commercial(name) else name
+
+
+def _abbreviated(stated: str) -> str:
+    """Some cards spell out the terms of Creative Commons."""
+    for term, short in _TERMS.items():
+        stated = re.sub(term, short, stated, flags=re.IGNORECASE)
+    return stated
 
 
 def _compared(licence: str) -> str:

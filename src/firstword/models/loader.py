@@ -15,7 +15,7 @@ from firstword.models.cache import LoadCache
 from firstword.models.files import Entry, VoiceFiles, read_vocabulary
 from firstword.models.hub import check_weights
 from firstword.models.kokoro.mix import read_table
-from firstword.models.licences import check_accepted, licence_in
+from firstword.models.licences import check_accepted, piper_licence
 from firstword.models.loaded import LoadedVoice
 from firstword.models.memory import MemoryBudget, Resident, Tenancy
 from firstword.models.names import key, nearest
@@ -140,7 +140,7 @@ class Loader:
 
     def check_piper_licence(self, entry: Entry, *, download: bool) -> None:
         card = self._files.card(entry, download=download)
-        licence = licence_in(card)
+        licence = piper_licence(entry.name, card)
         check_accepted(entry.name, licence, self._settings.accept_licences)
         if card and licence == UNKNOWN:
             log.warning("The card of %s names no licence. Read %s before you use it commercially.", entry.name, card)
