@@ -1,10 +1,16 @@
+import asyncio
 import json
 
+import numpy as np
 import pytest
 from openai import BadRequestError, OpenAI
+from wyoming.client import AsyncTcpClient
+from wyoming.info import Describe, Info
+from wyoming.tts import Synthesize, SynthesizeVoice
 
 from firstword.core.library import MAX_UPLOAD_BYTES
 from tests.models.added.samples import STYLES, hum, stored, wav
+from tests.protocols.realtime.calling import aloud, calling
 from tests.server.live import SPEECH, pcm, serving
 
 VOICES = "/v1/audio/voices"
@@ -43,6 +49,32 @@ def test_a_style_is_added_speaks_in_each_protocol_and_is_deleted(http, voices_di
     assert OpenAI(base_url=f"{http.base_url}/v1", api_key="secret").audio.voices.delete("Zoë 2").deleted
     assert http.delete(f"{VOICES}/Zoë 2", headers=KEY).status_code == 404
     assert http.post(SPEECH, json=pcm("Hello.", voice="Zoë 2"), headers=KEY).status_code == 400
+
+
+async def over_wyoming(port, voice, text):
+    async with AsyncTcpClient("127.0.0.1", port) as client:
+        await client.write_event(Describe().event())
+        listed = [each.name for each in Info.from_event(await client.read_event()).tts[0].voices]
+        await client.write_event(Synthesize(text, SynthesizeVoice(voice)).event())
+        audio = b""
+        while (event := await client.read_event()).type not in ("audio-stop", "error"):
+            audio += event.payload or b""
+    return listed, audio
+
+
+def test_an_added_voice_speaks_over_realtime_and_wyoming(engine, voices_dir):
+    styles = np.fromfile(voices_dir / "af_bella.bin", "<f4").reshape(STYLES.shape)
+    engine.library.restore(stored("Zoë 3", styles))
+    try:
+        with serving(engine, wyoming_port=0) as http, calling(http) as caller:
+            expected = http.post(SPEECH, json=pcm("Hello.", voice="af_bella")).content
+            caller.update(audio={"output": {"voice": {"id": "Zoë 3"}}})
+            caller.respond(**aloud("Hello."))
+            listed, audio = asyncio.run(over_wyoming(http.wyoming_port, "Zoë 3", "Hello."))
+    finally:
+        engine.library.delete("Zoë 3")
+    assert "Zoë 3" in listed
+    assert caller.audio() == audio == expected
 
 
 @pytest.mark.parametrize(
