@@ -191,6 +191,14 @@ def test_a_transcription_session_gives_words_and_no_reply(agent_http, chat, engi
         assert not (caller.of("response.created") or chat.requests)
 
 
+def test_turns_that_come_in_one_piece_each_have_their_own_length(agent_http, chat, engine):
+    with calling(agent_http, "?intent=transcription") as caller:
+        caller.say(speech(engine, QUESTION) + speech(engine, OBJECTION), piece_bytes=1 << 20)
+        lengths_s = [caller.until(TRANSCRIBED)["usage"]["seconds"] for _ in range(2)]
+    spans = zip(caller.of(STARTED), caller.of("input_audio_buffer.speech_stopped"), strict=True)
+    assert lengths_s == pytest.approx([(to["audio_end_ms"] - at["audio_start_ms"]) / 1000 for at, to in spans])
+
+
 def test_transcripts_can_be_turned_off_and_the_reply_left_to_the_client(caller, chat, engine):
     turns = {"type": "semantic_vad", "eagerness": "high", "create_response": False}
     caller.update(audio={"input": {"transcription": None, "turn_detection": turns}})

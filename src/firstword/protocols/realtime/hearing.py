@@ -17,6 +17,7 @@ from firstword.protocols.realtime.items import shown
 
 _PIECE_BYTES = 48_000
 """A whole recording in one event is passed on in pieces, so that other calls do not wait for it."""
+_MOST_TURNS = 64
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
@@ -26,9 +27,8 @@ class Ear:
         self._decoding: tuple[str, PcmDecoder] | None = None
         self.heard_s = 0.0
         self._turn_from_s = 0.0
-        self._turn_to_s: float | None = None
         self._lengths_s: dict[str, float] = {}
-        """Of the turns that are still to be transcribed."""
+        """Of the turns that have ended and are still to be transcribed. One that held no words never is."""
 
     async def append(self, audio: str, audio_format: AudioFormat) -> None:
         if self._decoding is None or self._decoding[0] != audio_format.type:
@@ -45,15 +45,15 @@ class Ear:
 
     async def clear(self) -> None:
         await self._call.send(call.Clear())
-        self._turn_from_s, self._turn_to_s = self.heard_s, None
+        self._turn_from_s = self.heard_s
 
     def events(self, event: call.Event, *, transcripts: bool) -> list[Fields]:
         match event:
             case call.SpeechStarted(item_id=item_id, at_s=at_s):
-                self._turn_from_s, self._turn_to_s = at_s, None
+                self._turn_from_s = at_s
                 return [_buffer_event("speech_started", item_id, audio_start_ms=round(at_s * 1000))]
             case call.SpeechStopped(item_id=item_id, at_s=at_s):
-                self._turn_to_s = at_s
+                self._end_turn(item_id, at_s)
                 return [_buffer_event("speech_stopped", item_id, audio_end_ms=round(at_s * 1000))]
             case call.IdleTimeout():
                 span = {"audio_start_ms": round(event.start_s * 1000), "audio_end_ms": round(event.end_s * 1000)}
@@ -75,10 +75,14 @@ class Ear:
                 ]
         return []
 
+    def _end_turn(self, item_id: str, at_s: float) -> None:
+        self._lengths_s[item_id], self._turn_from_s = max(0.0, at_s - self._turn_from_s), at_s
+        if len(self._lengths_s) > _MOST_TURNS:
+            del self._lengths_s[next(iter(self._lengths_s))]
+
     def _committed(self, item_id: str) -> list[Fields]:
-        to_s = self.heard_s if self._turn_to_s is None else self._turn_to_s
-        self._lengths_s[item_id] = max(0.0, to_s - self._turn_from_s)
-        self._turn_from_s, self._turn_to_s = to_s, None
+        if item_id not in self._lengths_s:
+            self._end_turn(item_id, self.heard_s)
         previous = self._call.history.before(item_id)
         item = shown(Message(id=item_id, role="user", text="", spoken=True))
         item["content"][0]["transcript"] = None

@@ -36,6 +36,12 @@ class Response:
         return self.config.output_modalities == ["audio"]
 
     @property
+    def is_cut(self) -> bool:
+        """The history knows that the caller has spoken over it before the events that wait behind its audio do."""
+        message = self.history and self.history.find(self.item_id)
+        return isinstance(message, Message) and message.heard_s is not None
+
+    @property
     def place(self) -> Fields:
         return {"response_id": self.id, "item_id": self.item_id, "output_index": len(self._output), "content_index": 0}
 

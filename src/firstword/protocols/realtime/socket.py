@@ -25,6 +25,7 @@ from firstword.protocols.realtime.voicing import Voicing
 
 _DELTA_BYTES = 24_000
 _TICK_S, _PING_S = 0.25, 2.0
+_PINGS = 5
 _MAX_REASON_BYTES = 123
 
 Ping = Callable[[Callable[[float], None]], None]
@@ -36,7 +37,7 @@ class SocketLine:
         self._socket, self._exchange, self._visit = socket, exchange, visit_of(socket)
         self._voicings: dict[Response, Voicing] = {}
         self._ping: Ping | None = socket.scope["state"].get("ping")
-        self._round_trips_s: deque[float] = deque(maxlen=5)
+        self._round_trips_s: deque[float] = deque(maxlen=_PINGS)
         self._alive_at_s = time.monotonic()
 
     async def serve(self) -> None:
@@ -109,6 +110,9 @@ class SocketLine:
 
     def _answered(self, round_trip_s: float) -> None:
         self._round_trips_s.append(round_trip_s)
+        # A client that is still starting answers late, and the first turn's budget must not rest on that alone.
+        if self._ping and len(self._round_trips_s) < _PINGS:
+            self._ping(self._answered)
         self._alive_at_s = time.monotonic()
 
     async def _emit(self, message: Message) -> None:

@@ -54,7 +54,9 @@ class Playback(MediaStreamTrack):
         self._ticked = asyncio.Event()
 
     async def play(self, response: Response, audio: Audio) -> None:
-        while not response.muted and sum(len(run.unplayed) for run in self._runs.values()) > MAX_AHEAD_S * _BYTES_PER_S:
+        while sum(len(run.unplayed) for run in self._runs.values()) > MAX_AHEAD_S * _BYTES_PER_S:
+            if response.muted or response.is_cut:
+                return
             self._ticked.clear()
             await self._ticked.wait()
         if not response.muted:
