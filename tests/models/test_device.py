@@ -3,17 +3,20 @@
 import ctypes
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 
 import onnxruntime
 import pytest
 import torch
+from onnxruntime.capi.onnxruntime_pybind11_state import EPFail, RuntimeException
 
-from firstword.core.errors import ModelError
+from firstword.core.errors import BusyError, ModelError
 from firstword.models import device
 from firstword.models.kokoro import kernels
 from firstword.models.piper.config import read_config
 from firstword.models.piper.model import Piper
+from firstword.models.slow.host import Host
 from tests.models.toy_piper import write_voice
 
 
@@ -96,3 +99,50 @@ def test_piper_does_not_slip_silently_from_the_card(install_driver, monkeypatch,
         Piper(*files, threads=1, device="cuda")
     Piper(*files, threads=1, device="auto")
     assert "Piper will use the processor" in caplog.text
+
+
+def test_one_text_is_spoken_without_capturing_graphs(install_driver, monkeypatch):
+    install_driver(0)
+    monkeypatch.setitem(device._PROBES, "torch", lambda: (True, "torch"))
+    chosen = [kernels.choose_with_device(kernels.quickest_to_start(name), name) for name in ("auto", "cuda")]
+    assert chosen == [(kernels.available()[0], "cpu"), ("torch-plain", "cuda")]
+
+
+def test_what_onnxruntime_prints_stays_out_of_standard_output(install_driver, monkeypatch, capsys):
+    install_driver(0)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("Failed to load"))
+    assert device.choose("cuda", "onnxruntime") == "cuda"
+    assert capsys.readouterr() == ("", "Failed to load\n")
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(RuntimeException("Failed to allocate memory for buffer"), BusyError), (EPFail("no"), EPFail)]
+)
+def test_a_failed_run_on_the_card_is_not_moved_to_the_processor(install_driver, monkeypatch, tmp_path, fault, raised):
+    def fail(*_):
+        raise fault
+
+    install_driver(0)
+    monkeypatch.setitem(device._PROBES, "onnxruntime", lambda: (True, "onnxruntime"))
+    monkeypatch.setattr(onnxruntime.InferenceSession, "get_providers", lambda _: ["CUDAExecutionProvider"])
+    piper = Piper(write_voice(tmp_path, "toy"), read_config(tmp_path / "toy.onnx.json"), threads=1, device="cuda")
+    monkeypatch.setattr(type(piper._encoder._sess), "run", fail)
+    monkeypatch.setattr(piper._encoder, "set_providers", lambda *_: pytest.fail("it fell back"))
+    with pytest.raises(raised):
+        piper.rendering("a", 1.0, 0)
+
+
+@pytest.mark.parametrize(("lasts", "raised"), [(False, RuntimeError), (True, SystemExit)])
+def test_a_slow_models_process_ends_after_a_fault_that_spoils_the_card(monkeypatch, lasts, raised):
+    def fail(*_):
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    monkeypatch.setattr(device, "card_lost", threading.Event())
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", fail if lasts else lambda: None)
+    host = Host("cpu")
+    host._model = SimpleNamespace(clone=fail)
+    with pytest.raises(raised):
+        host.clone(None)

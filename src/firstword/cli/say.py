@@ -55,9 +55,8 @@ def say(
         from firstword.engine.engine import Engine
         from firstword.models.kokoro import kernels
 
-        if settings.kernel == settings.device == "auto":
-            # Capturing Kokoro's CUDA graphs takes longer than most texts do on the processor.
-            settings = settings.model_copy(update={"kernel": kernels.choose("auto")})
+        if settings.kernel == "auto":
+            settings = settings.model_copy(update={"kernel": kernels.quickest_to_start(settings.device)})
         engine = stack.enter_context(closing(Engine(settings)))
         priority: Priority = "batch" if audio_file.seekable() else "interactive"
         options = SpeechOptions(voice=voice, speed=speed, language=language, normalize=normalize, priority=priority)

@@ -3,12 +3,14 @@
 import ctypes
 import logging
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from firstword.core.errors import ModelError
+from firstword.core.errors import BusyError, ModelError
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +20,10 @@ Runtime = Literal["torch", "onnxruntime", "ctranslate2"]
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _CUDA_ERROR_NO_DEVICE = 100
+_RETRY_S = 1.0
+
+card_lost = threading.Event()
+"""Set after a fault that CUDA does not recover from. It spoils the card for every runtime in this process."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,22 @@ def report() -> list[Finding]:
     """The driver and then, if it has a card, each runtime."""
     driver = _driver()
     return [driver, *map(_runtime, _PROBES)] if driver.usable else [driver]
+
+
+def check_card() -> None:
+    """For after a failure in torch. Only a fault that lasts is reported a second time."""
+    import torch
+
+    if torch.cuda.is_initialized() and not card_lost.is_set():  # type: ignore[no-untyped-call]
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError as error:
+            card_lost.set()
+            log.critical("The card cannot be used until this process restarts: %s", str(error).partition("\n")[0])
+
+
+def no_memory() -> BusyError:
+    return BusyError("The GPU has no memory for more speech.", reason="memory", retry_after_s=_RETRY_S)
 
 
 @cache
@@ -91,7 +113,9 @@ def _probe_onnxruntime() -> tuple[bool, str]:
 
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         return False, "this onnxruntime has no CUDA provider (install onnxruntime-gpu in its place)"
-    onnxruntime.preload_dlls()
+    # It prints, and standard output may be carrying audio or JSON.
+    with redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()
     return True, f"onnxruntime {onnxruntime.__version__}"
 
 

@@ -21,7 +21,8 @@ from firstword.engine.job import Job
 from firstword.engine.scheduling.claim import Claim, Progress
 from firstword.engine.scheduling.costs import MAX_WINDOW_S
 from firstword.engine.scheduling.demand import Outlook
-from firstword.models.kokoro.batched.phrase import BatchedUtterance, Phrase, no_memory
+from firstword.models.device import no_memory
+from firstword.models.kokoro.batched.phrase import BatchedUtterance, Phrase
 from firstword.models.loaded import LoadedVoice
 
 if TYPE_CHECKING:

@@ -28,16 +28,22 @@ def missing_reason() -> str | None:
 def choose_with_device(setting: str, device_setting: device.DeviceSetting) -> tuple[str, device.Device]:
     """Naming a processor's path asks for the processor."""
     name = setting.strip().lower()
-    if name in TORCH and not find_spec("torch"):
-        raise ModelError(f"the kernel {quoted(name)} needs torch (from the clone, pip install '.[gpu]')")
     if name in TORCH:
-        return name, device.choose(device_setting, "torch")
+        where = device.choose(device_setting, "torch")
+        if not find_spec("torch"):
+            raise ModelError(f"the kernel {quoted(name)} needs torch (from the clone, pip install '.[gpu]')")
+        return name, where
     if name == "auto" and device.choose(device_setting, "torch") == "cuda":
         return TORCH[0], "cuda"
     path = choose(setting)
     if device_setting == "cuda":
         raise ModelError(f"cannot use --device cuda: the kernel {quoted(path)} runs on the processor")
     return path, "cpu"
+
+
+def quickest_to_start(device_setting: device.DeviceSetting) -> str:
+    """For one text: capturing CUDA graphs takes longer than most texts do without them, even on the processor."""
+    return PLAIN_TORCH if device_setting == "cuda" else choose("auto")
 
 
 def choose(setting: str) -> str:

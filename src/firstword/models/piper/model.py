@@ -2,7 +2,9 @@
 
 import logging
 import re
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,10 +14,11 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from onnxruntime.capi.onnxruntime_pybind11_state import EPFail, Fail, RuntimeException
 
-from firstword.core.errors import InvalidRequestError, ModelError
+from firstword.core.errors import BusyError, InvalidRequestError, ModelError
 from firstword.core.speech import Samples
-from firstword.models.device import DeviceSetting, choose
+from firstword.models.device import DeviceSetting, choose, no_memory
 from firstword.models.piper.config import END, PAD, START, PiperConfig
 from firstword.models.piper.graph import SPEED, Halves, cut
 from firstword.models.piper.utterance import PiperUtterance, Rendering
@@ -29,9 +32,10 @@ MAX_PHONEMES = 400
 # Piper's training text had no such marks, but a phrase's rhythm needs their pauses.
 _STAND_INS = {"—": ",", "…": ".", "“": '"', "”": '"'}
 
-_CUDA = "CUDAExecutionProvider"
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # By default it times every convolution algorithm for each new shape, and doubles its memory whenever it runs short.
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"}
+_OUT_OF_MEMORY = re.compile("Failed to allocate memory|out of memory|ALLOC(ATION)?_FAILED")
 
 _OpenSession = Callable[[bytes | Path], Any]
 
@@ -54,7 +58,7 @@ class Piper:
             rarest = max(self.id_map, key=lambda symbol: max(self.id_map[symbol]))
             trial = self.rendering(rarest, 1.0, config.num_speakers - 1)
             trial.render(0, trial.length)
-        except ModelError:
+        except (ModelError, BusyError):
             raise
         except Exception as error:  # protobuf and onnxruntime raise many classes with no other base
             reason = " ".join(str(error).split())[:200]
@@ -79,7 +83,7 @@ class Piper:
             feed[SPEED] = np.array(speed, np.float32)
         if "sid" in self._inputs:
             feed["sid"] = np.array([speaker_id], np.int64)
-        outputs = self._encoder.run(None, feed)
+        outputs = _run(self._encoder, feed)
         vocoder = self._vocoder
         if vocoder is None:
             whole: Samples = outputs[0].ravel()
@@ -142,8 +146,17 @@ class _Vocoder:
         first = max(0, start // self.hop - self._context_frames)
         feed = dict(zip(self._conditions, conditions, strict=True))
         feed[self._latent] = np.ascontiguousarray(latent[..., first : stop // self.hop + self._context_frames])
-        samples: Samples = self._session.run(None, feed)[0].ravel()
+        samples: Samples = _run(self._session, feed)[0].ravel()
         return samples[start - first * self.hop : stop - first * self.hop]
+
+
+def _run(session: Any, feed: dict[str, Any]) -> Any:
+    try:
+        return session.run(None, feed)
+    except (EPFail, Fail, RuntimeException) as error:
+        if _CUDA in session.get_providers() and _OUT_OF_MEMORY.search(str(error)):
+            raise no_memory() from error
+        raise
 
 
 def _session(model: bytes | Path, *, threads: int, cuda: bool, needed: bool) -> Any:
@@ -154,10 +167,15 @@ def _session(model: bytes | Path, *, threads: int, cuda: bool, needed: bool) -> 
     options.enable_mem_pattern = False
     # Threads that went on spinning after a run would take the cores from the next model's step.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    providers = [(_CUDA, _CUDA_OPTIONS), "CPUExecutionProvider"] if cuda else ["CPUExecutionProvider"]
-    session = onnxruntime.InferenceSession(model, options, providers=providers)
+    if not cuda:
+        return onnxruntime.InferenceSession(model, options, providers=[_CPU])
+    # It prints a provider's failure, and standard output may be carrying audio.
+    with redirect_stdout(sys.stderr):
+        session = onnxruntime.InferenceSession(model, options, providers=[(_CUDA, _CUDA_OPTIONS), _CPU])
+    # Otherwise one failed run would move it to the processor for good.
+    session.disable_fallback()
     # A provider whose libraries do not load is dropped, with no error.
-    if cuda and _CUDA not in session.get_providers():
+    if _CUDA not in session.get_providers():
         problem = "onnxruntime's CUDA provider did not start (it needs the CUDA and cuDNN that it was built for)"
         if needed:
             raise ModelError(f"cannot use --device cuda: {problem}")

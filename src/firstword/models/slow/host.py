@@ -68,3 +68,9 @@ class Host:
         except torch.OutOfMemoryError:
             torch.cuda.empty_cache()
             raise MemoryError from None
+        except RuntimeError:
+            device.check_card()
+            if device.card_lost.is_set():
+                # The next request starts a fresh process.
+                raise SystemExit(1) from None
+            raise

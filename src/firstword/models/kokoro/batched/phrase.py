@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from firstword.core.errors import BusyError, FirstwordError
+from firstword.core.errors import FirstwordError
 from firstword.core.speech import Samples
 from firstword.models.kokoro.calibration import Calibration
 from firstword.models.kokoro.features import Floats
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
 WINDOW_FRAMES = 64
 """0.8 s. A card makes that in about the time that it takes to launch, so there is no shorter first window."""
 WINDOW_S = WINDOW_FRAMES * FRAME_SAMPLES / RATE_HZ
-
-_RETRY_S = 1.0
-
-
-def no_memory() -> BusyError:
-    return BusyError("The GPU has no memory for more speech.", reason="memory", retry_after_s=_RETRY_S)
 
 
 def _nothing() -> Floats:

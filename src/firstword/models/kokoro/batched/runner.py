@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from firstword.models.device import check_card, no_memory
 from firstword.models.kokoro.batched.card import Card, is_out_of_memory
 from firstword.models.kokoro.batched.examples import Examples
 from firstword.models.kokoro.batched.frames import FramePass
@@ -16,7 +17,7 @@ from firstword.models.kokoro.batched.generator import CONTEXT_FRAMES, Generator
 from firstword.models.kokoro.batched.layers import STYLE, Loader, Read
 from firstword.models.kokoro.batched.passes import Input, Pass
 from firstword.models.kokoro.batched.phonemes import PhonemePass
-from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES, Phrase, no_memory
+from firstword.models.kokoro.batched.phrase import WINDOW_FRAMES, Phrase
 from firstword.models.kokoro.batched.source import tones_of
 from firstword.models.kokoro.batched.store import Place, Store
 from firstword.models.kokoro.batched.tuning import Tuning
@@ -118,9 +119,10 @@ class Runner:
             store.timbres[slots], store.statistics[slots] = styles[:, :STYLE], statistics
             copy = card.download(pitch_hz, energy, familiar, raw)
         corrections = {}
-        for phrase, (own_pitch_hz, own_energy, is_familiar, own_raw) in dict(
-            zip(phrases, zip(*copy(), strict=True), strict=True)
-        ).items():
+        # The rows that fill the batch repeat its last phrase.
+        for phrase, own_pitch_hz, own_energy, is_familiar, own_raw in zip(
+            dict.fromkeys(phrases), *copy(), strict=False
+        ):
             frames = 2 * len(repeats[phrase])
             phrase.energy, phrase.tones = own_energy[:frames], tones_of(own_pitch_hz[:frames])
             phrase.first_frame, phrase.end_frame = rendered_frames(phrase.energy)
@@ -183,6 +185,7 @@ def _in_batches(
             run(shapes.filled(batch), shapes.length_for(length_of(batch[0])))
         except RuntimeError as error:
             if not is_out_of_memory(error):
+                check_card()
                 raise
             if len(batch) == 1:
                 batch[0].error, batch[0].place = no_memory(), None
