@@ -2,8 +2,10 @@
 
 import argparse
 import itertools
+import os
 import statistics
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -37,6 +39,8 @@ OUTSIDE_TORCH_BYTES = 1 * GB
 MOST_DISTANCE_DB = 1.5
 THREADS = 2
 """As the server has."""
+SHARED_GB, SHARED_CORES = 12, 4
+"""What Kokoro and the recogniser are meant to fit together."""
 
 
 class Bench:
@@ -101,9 +105,9 @@ def eager_speed(bench, plain, rounds):
     return samples / RATE_HZ / (time.perf_counter() - began_s)
 
 
-def batched_speed(bench, fast, phrases):
+def batched_speed(bench, fast):
     """From ids to samples on the host, with new phrases taking the places of those that end."""
-    rows = 2 if bench.small else 64
+    rows, phrases = (2, 4) if bench.small else (64, 960)
 
     def serve(_):
         coming, live, samples = itertools.islice(itertools.cycle(bench.words), phrases // THREADS), [], 0
@@ -132,15 +136,48 @@ def first_sound_ms(bench, fast):
     return 1000 * (time.perf_counter() - began_s)
 
 
+def card_used_gb(bench):
+    """The whole card's, so run this on one that is otherwise idle."""
+    return -np.subtract(*torch.cuda.mem_get_info()) / GB if bench.on_card else 0.0
+
+
+def beside_recogniser(bench, fast, options):
+    """Kokoro at full speed, while the recogniser hears its sentence over and over."""
+    import soxr
+
+    from firstword.agent.hearing.recogniser import Recogniser
+    from firstword.core.errands import Unscheduled
+    from firstword.core.recognition import HEARING_RATE_HZ, RecognitionOptions
+    from firstword.core.settings import Settings
+
+    recogniser = Recogniser(Settings(device=options.device, whisper=options.whisper), Unscheduled())
+    recogniser.warm()
+    turn = soxr.resample(spoken(fast, [bench.phrase(bench.words[-1])])[0], RATE_HZ, HEARING_RATE_HZ)
+    heard, most_gb = [], 0.0
+    with ThreadPoolExecutor(1) as pool:
+        speed = pool.submit(batched_speed, bench, fast)
+        while not (heard and speed.done()):
+            heard.append(recogniser.transcribe_turn(turn, RecognitionOptions(), threading.Event()).text)
+            most_gb = max(most_gb, card_used_gb(bench))
+    what = f"{speed.result():.1f} s of audio a second beside {len(heard)} turns heard as {heard[-1]!r}"
+    cores = len(os.sched_getaffinity(0))
+    return f"{what}, in {most_gb:.1f} GB and {cores} cores", all(heard) and most_gb <= SHARED_GB
+
+
 def arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu is a small trial of this code")
     parser.add_argument("--model", type=Path, help="Kokoro's model.onnx, which needs onnx. Seeded weights without it")
     parser.add_argument("--voice", type=Path, help="with --model, one of Kokoro's <name>.bin files")
     parser.add_argument("--cap-gb", type=float, default=6, help="the card's memory that may be used")
+    parser.add_argument("--whisper", help="with --model, also run this recogniser, all on four cores")
     options = parser.parse_args()
     if bool(options.model) != bool(options.voice):
         parser.error("--model and --voice go together")
+    if options.whisper:
+        if not options.model:
+            parser.error("--whisper needs --model, for speech to hear")
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:SHARED_CORES])
     try:
         device.choose(options.device, "torch")
     except ModelError as error:
@@ -152,6 +189,7 @@ def main():
     options = arguments()
     bench = Bench(options)
     if bench.on_card:
+        torch.set_num_threads(1)
         total = torch.cuda.mem_get_info()[1]
         torch.cuda.set_per_process_memory_fraction(min(1.0, (options.cap_gb * GB - OUTSIDE_TORCH_BYTES) / total))
     print(f"Device: {torch.cuda.get_device_name() if bench.on_card else 'the processor'}, torch {torch.__version__}")
@@ -162,16 +200,19 @@ def main():
 
     rounds = 1 if bench.small else 30
     firsts_ms = [first_sound_ms(bench, fast) for _ in range(rounds)]
-    speeds = [batched_speed(bench, fast, 4 if bench.small else 960) for _ in range(1 if bench.small else 3)]
+    speeds = [batched_speed(bench, fast) for _ in range(1 if bench.small else 3)]
     speed, first_ms = statistics.median(speeds), statistics.median(firsts_ms)
-    # The whole card's, so run this on one that is otherwise idle.
-    used_gb = -np.subtract(*torch.cuda.mem_get_info()) / GB if bench.on_card else 0.0
+    used_gb = card_used_gb(bench)
 
     plain, _ = bench.runner(fast=False)
     checks = [*passes_agree(bench, fast, plain, tuning.dtype), *phrases_agree(bench, fast, plain)]
-    if bench.on_card:
-        eager_speed(bench, plain, 2)
-    eager = eager_speed(bench, plain, rounds)
+    # Stock Kokoro has torch's default, which is the faster.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
+        if bench.on_card:
+            eager_speed(bench, plain, 2)
+        eager = eager_speed(bench, plain, rounds)
+    if options.whisper:
+        checks.append(beside_recogniser(bench, fast, options))
     for what, passed in checks:
         print(f"{'ok' if passed else 'FAILED':8}{what}")
     targets = [

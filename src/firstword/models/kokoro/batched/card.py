@@ -1,6 +1,7 @@
 """Everything that differs between a CUDA card and the processor that stands in for one."""
 
 import contextlib
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -60,6 +61,11 @@ class CudaCard(Card):
 
     def __init__(self) -> None:
         super().__init__("cuda")
+        # With TF32, which is the default, a duration could round one way in a batch and the other way alone.
+        torch.backends.cudnn.allow_tf32 = False
+        # An unloaded model's memory should count as free, and the end of its graphs would spoil a capture.
+        gc.collect()
+        torch.cuda.empty_cache()
         # Ahead of any other model's work in this process.
         self._compute = torch.cuda.Stream(priority=-1)  # type: ignore[no-untyped-call]
         self._copies = torch.cuda.Stream()  # type: ignore[no-untyped-call]
