@@ -39,10 +39,9 @@ def test_actionlint_passes_the_workflows():
     passes(run("actionlint", *ROOT.glob(".github/workflows/*.yml")))
 
 
-def test_hadolint_passes_the_dockerfiles():
-    passes(
-        run("hadolint", "--no-color", "--failure-threshold", "error", "--format", "tty", *DEPLOY.glob("Dockerfile*"))
-    )
+def test_hadolint_finds_no_error_in_the_dockerfiles():
+    result = run("hadolint", "--failure-threshold", "error", *DEPLOY.glob("Dockerfile*"))
+    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize("unit", ["firstword.service", "firstword-edge.service"])

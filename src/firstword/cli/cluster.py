@@ -120,6 +120,8 @@ def _deploy_to(address: str, settings: "Settings", layout: "Layout", keyring: "K
     from firstword.cluster import launch
 
     threads = launch.join_ray(address, settings, layout)
+    if not keyring.keys and settings.host not in ("127.0.0.1", "localhost", "::1"):
+        logger.warning("Warning: unless the nodes have keys, anyone can use this. Set --api-key or --keys-file.")
     logger.info("Deploying. Replicas: %d. Threads for each: %d.", layout.replicas, threads)
     launch.deploy(settings.model_copy(update={"threads": threads}), layout, keyring)
     logger.info("Ready at the port of Ray Serve's proxy on each node. The application is named %s.", launch.NAME)
