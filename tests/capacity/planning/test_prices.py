@@ -22,6 +22,8 @@ def read(text, owned=False):
         "Card\tVRAM\tPrice per month\nRTX\u00a04090\t24\t255,50\nH100\t80\t1\u202f551,25\n",
         'card,purchase,pricePerHour\nRTX 4090,"3,000",.35\nH100,"30,000",2.125\n',
         "RTX 4090;0,35\nH100;2,125\n",
+        "Karte;Preis\nRTX 4090;0,35\nH100;2,125\n",
+        "GPU list, rents and costs\ncard,price in 2026,downtime\nRTX 4090,0.35,1\nH100,2.125,1\n",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(text):

@@ -18,7 +18,7 @@ from firstword.capacity.sheet import number, rounded
 from firstword.capacity.simulation.machine import Machine
 from firstword.capacity.simulation.replies import Replies, replies_of
 from firstword.capacity.simulation.sizing import most_listeners
-from firstword.capacity.simulation.trials import Traffic, first_sounds_s
+from firstword.capacity.simulation.trials import Traffic, first_sounds_s, lone_first_sound_s
 from firstword.capacity.summary import spread
 from firstword.engine.scheduling.demand import USABLE
 
@@ -29,12 +29,13 @@ _LOAD_STEPS = 8
 _MEMORY_USABLE = 0.95
 _MEMORY_SPREAD = Estimate.around(1, 1.2, "extrapolated")
 _LEAST_LATENCY_SPREAD = 1.5
-_RELAXED = 1.5
+_ROOMY = 3.0
+"""A limit of this many lone first sounds leaves room to queue."""
 
 
 @dataclass(frozen=True)
 class _Queueing:
-    """A machine is simulated as the next slower one in a ladder of doubling speeds, which many cards then share."""
+    """A machine is simulated as the next slower one in a ladder of speeds, which many cards then share."""
 
     machine: Machine
     faster: float
@@ -47,8 +48,13 @@ class _Queueing:
         most = most_listeners(self.machine, self.traffic) or 1
         share = math.ceil(min(1.0, count / self.faster / most) * _LOAD_STEPS) / _LOAD_STEPS
         simulated = count if self.faster == 1 else share * most
-        times_s, outside_s = _first_sound_s(self.machine, self.traffic, simulated), self.machine.request_s
-        return Spread(**{name: outside_s + (time_s - outside_s) / self.faster for name, time_s in times_s})
+        times_s = _first_sound_s(self.machine, self.traffic, simulated)
+        return Spread(**{name: self.sped_up(time_s) for name, time_s in times_s})
+
+    def sped_up(self, time_s: float) -> float:
+        """From the simulated machine's time to the real one's. A card's launches take as long on either."""
+        kept_s = self.machine.request_s + self.machine.opening.fixed_s * (self.machine.lane == "gpu")
+        return min(time_s, kept_s + (time_s - kept_s) / self.faster)
 
 
 def option_for(question: Question, hardware: Hardware, tariff: Tariff) -> Option | RuledOut:
@@ -120,12 +126,15 @@ def _queueing(question: Question, hardware: Hardware, speed: float, replies: Rep
     )
     if hardware.machine:
         return _Queueing(at_speed(hardware.machine, speed), 1.0, traffic)
-    rung = speed if speed < _FIRST_RUNG else _FIRST_RUNG * 2 ** math.floor(math.log2(speed / _FIRST_RUNG))
-    machine = usual_machine(question.model, rung, on_card=hardware.on_card)
-    # A limit that is close to the time of one opening leaves no room for standing in.
-    if _alone_s(machine, replies).p95 * 2 * _RELAXED > traffic.limit_s:
-        return _Queueing(usual_machine(question.model, speed, on_card=hardware.on_card), 1.0, traffic)
-    return _Queueing(machine, speed / rung, traffic)
+    own = usual_machine(question.model, speed, on_card=hardware.on_card)
+    is_in_reach = _alone_s(own, replies).p95 <= traffic.limit_s
+    # A limit near the time of one opening turns on the machine's own speed, and so needs a closer rung.
+    for step, room in ((2.0, _ROOMY), (math.sqrt(2), 1.0)) if speed > _FIRST_RUNG else ():
+        rung = _FIRST_RUNG * step ** math.floor(math.log(speed / _FIRST_RUNG, step))
+        machine = usual_machine(question.model, rung, on_card=hardware.on_card)
+        if not is_in_reach or _alone_s(machine, replies).p95 * room <= traffic.limit_s:
+            return _Queueing(machine, speed / rung, traffic)
+    return _Queueing(own, 1.0, traffic)
 
 
 def _within_limit(
@@ -138,10 +147,11 @@ def _within_limit(
     alone_s = _alone_s(queueing.machine, queueing.traffic.replies).p95
     if alone_s <= question.first_sound_s and (most := queueing.most()):
         return most, None, queueing
-    alone_s = _first_sound_s(queueing.machine, replace(queueing.traffic, poisson=False), 1).p95
-    limit_s = rounded(_RELAXED * max(alone_s, question.first_sound_s), 2)
+    alone_s = lone_first_sound_s(queueing.machine, queueing.traffic)
+    limit_s = rounded(max(_ROOMY * alone_s, 1.5 * question.first_sound_s), 2)
     queueing = replace(queueing, traffic=replace(queueing.traffic, limit_s=limit_s))
-    why_not = f"Alone, its p95 first sound is {number(alone_s * 1000)} ms. It is sized for a limit of {limit_s:g} s."
+    own_ms = 1000 * queueing.sped_up(alone_s)
+    why_not = f"Alone, its first sound takes up to {number(own_ms)} ms. It is sized for a limit of {limit_s:g} s."
     return queueing.most(), why_not, queueing
 
 

@@ -20,7 +20,7 @@ from firstword.capacity.probing.results import Probe
 from firstword.capacity.profiling.results import Profile
 from firstword.capacity.results import Run
 from firstword.capacity.sheet import number
-from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.errors import InvalidRequestError
 
 _MOST_UNKNOWN_NOTED = 5
 
@@ -134,7 +134,8 @@ def _probed_ms(probe: Probe | None) -> Estimate | None:
 def _verdict(question: Question, best: Option, currency: str) -> str:
     spread = best.machines_range
     fleet = f"{best.machines:,} × {best.hardware}, with {counted(best.spares, 'spare')} among them"
-    fleet += f" ({number(spread.low)} to {number(spread.high)}, {spread.basis})"
+    span = f"{number(spread.low)} to {number(spread.high)} machines, " * (spread.low < spread.high)
+    fleet += f" ({span}{spread.basis})"
     if best.cost:
         money = f"{number(best.cost.per_month.value)} {currency}".strip()
         fleet += f", for about {money} a month{' at example prices' * (best.price == 'example')}"
@@ -147,4 +148,4 @@ def _verdict(question: Question, best: Option, currency: str) -> str:
 
 def _refusal(roomiest: Hardware, ruled_out: Sequence[RuledOut]) -> str:
     why_not = next(each.why_not for each in ruled_out if each.hardware == roomiest.name)
-    return f"Nothing can serve this. The closest is {quoted(roomiest.name)}. {why_not}"
+    return f"Nothing can serve this. The closest is {roomiest.name}. {why_not}"

@@ -12,6 +12,7 @@ from firstword.core.errors import InvalidRequestError, quoted
 
 MAX_ROWS = 10_000
 
+_LONGEST = 40
 _SEPARATORS = ",;\t|"
 _SIGNS = {"$": EXAMPLE_CURRENCY, "US$": EXAMPLE_CURRENCY, "€": "EUR", "£": "GBP", "₫": "VND", "đ": "VND", "₹": "INR"}
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₫₹₩฿₱₽₺]|đ|zł|kr\.?|[A-Z]{3}"
@@ -26,7 +27,7 @@ _PRICE = re.compile(r"price|cost|rate|rent|\b(usd|eur)\b|[$€£]")
 _KINDS = {
     "hour": re.compile(r"hour|\bhr?s?\b"),
     "month": re.compile(r"month|\bmo\b"),
-    "purchase": re.compile(r"purchase|buy|own|capex"),
+    "purchase": re.compile(r"purchase|buy|\bown|capex"),
 }
 _NO_PRICE = {"", "-", "–", "—", "n/a", "na"}
 
@@ -55,8 +56,14 @@ def prices_of_sheet(text: str, source: str, *, owned: bool, is_known: Callable[[
         for separator in _SEPARATORS:
             rows = list(_rows(text, separator, source))
             for index, (_, cells) in enumerate(rows):
-                if has_header and (columns := _columns(cells, owned, source)):
-                    return _read(rows[index + 1 :], cells, *columns, separator, source)
+                # A title may read like a header, but then the header follows it.
+                if (
+                    has_header
+                    and (heads := _heads(cells))
+                    and not any(_heads(row) for _, row in rows[index + 1 : index + 2])
+                ):
+                    column, kind = _column(heads[1], owned, source)
+                    return _read(rows[index + 1 :], cells, heads[0], column, kind, separator, source)
                 if not has_header and len(cells) == 2 and is_known(cells[0]):
                     kind = "purchase" if owned else "hour"
                     return _read(rows[index:], ["", ""], 0, 1, kind, separator, source)
@@ -78,23 +85,30 @@ def _rows(text: str, separator: str, source: str) -> Iterator[tuple[int, list[st
         raise InvalidRequestError(f"{source}, row {reader.line_num}: {error}.") from error
 
 
-def _columns(cells: list[str], owned: bool, source: str) -> tuple[int, int, str] | None:
-    """The name's column, the price's, and what the price is for. None if this row is no header."""
+def _heads(cells: list[str]) -> tuple[int, dict[int, str]] | None:
+    """The name's column, and the heading of each column of prices. None if this row is no header."""
     heads = [re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", cell).casefold() for cell in cells]
-    kinds = [next((kind for kind, words in _KINDS.items() if words.search(head)), "") for head in heads]
-    priced = [index for index, head in enumerate(heads) if kinds[index] or _PRICE.search(head)]
+    priced = {index: head for index, head in enumerate(heads) if _kind_of(head) or _PRICE.search(head)}
     named = [index for index, head in enumerate(heads) if index not in priced and _NAME.search(head)]
-    if not (named and priced) or any(len(head.split()) > 6 or re.search(r"\d{4}", head) for head in heads):
+    if not (named and priced) or any(_AMOUNT.fullmatch(cell[:_LONGEST]) for cell in cells):
         return None
-    name = min(named, key=lambda index: not re.fullmatch(r"(gpu|card)( ?(name|model|type))?", heads[index]))
+    return min(named, key=lambda index: not re.fullmatch(r"(gpu|card)( ?(name|model|type))?", heads[index])), priced
+
+
+def _kind_of(head: str) -> str:
+    return next((kind for kind, words in _KINDS.items() if words.search(head)), "")
+
+
+def _column(priced: dict[int, str], owned: bool, source: str) -> tuple[int, str]:
+    """The one to read, and what its prices are for."""
     for kind in ("purchase", "") if owned else ("hour", "month", ""):
-        fitting = [index for index in priced if kinds[index] == kind]
-        fitting = [index for index in fitting if _PRICE.search(heads[index])] or fitting
+        fitting = [index for index in priced if _kind_of(priced[index]) == kind]
+        fitting = [index for index in fitting if _PRICE.search(priced[index])] or fitting
         if len(fitting) > 1:
-            both = " and ".join(quoted(cells[index]) for index in fitting[:2])
+            both = " and ".join(quoted(priced[index]) for index in fitting[:2])
             raise InvalidRequestError(f"{source} has more than one price, in {both}. Keep one of them.")
         if fitting:
-            return name, fitting[0], kind or ("purchase" if owned else "hour")
+            return fitting[0], kind or ("purchase" if owned else "hour")
     needed = "a purchase price, which --owned needs" if owned else "a price for an hour or a month. Add --owned to buy"
     raise InvalidRequestError(f"{source} has no column for {needed}.")
 
@@ -133,7 +147,7 @@ def _read(
 
 def _price(name: str, text: str, kind: str, decimal: str, currency: str, where: str) -> Price:
     """`decimal` is the mark that the rest of the list uses, if that is known."""
-    match = _AMOUNT.fullmatch(text.removeprefix("'")) if len(text) < 40 else None
+    match = _AMOUNT.fullmatch(text.removeprefix("'")) if len(text) < _LONGEST else None
     if not match:
         raise InvalidRequestError(f"{where}: {quoted(text)} is not a price.", param="price")
     if period := match["period"]:

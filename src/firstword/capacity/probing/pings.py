@@ -10,7 +10,6 @@ from firstword.capacity.client import describe
 from firstword.capacity.probing.results import Visit
 from firstword.capacity.target import Target
 
-_GAP_S = 0.02
 _MOST_BODY_BYTES = 1 << 16
 
 
@@ -44,7 +43,6 @@ async def ping(target: Target, count: int, timeout_s: float, visit: Visit) -> bo
             if "connected" in marks_s:
                 visit.connect_ms.append(in_ms(marks_s["connected"] - marks_s["dialled"]))
             visit.round_trip_ms.append(in_ms(answered_s - marks_s["sent"]))
-            await asyncio.sleep(_GAP_S)
     return True
 
 

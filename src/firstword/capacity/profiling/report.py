@@ -44,8 +44,8 @@ def profile_sheet(profile: Profile) -> Sheet:
 def _verdict(run: ModelProfile) -> str:
     serving, load = run.serving, run.serving.card_load
     verdict = (
-        f"{run.voice} ({run.model}) is bound by {run.limit} under load. Its server made {number(serving.speech_per_s)} s"
-        f" of speech a second, and a lone request's first sound took {serving.lone_first_sound_s * 1000:,.0f} ms."
+        f"{run.voice} ({run.model}) is bound by {run.limit} under load. Its server made {number(serving.speech_per_s)}"
+        f" s of speech a second, and a lone request's first sound took {serving.lone_first_sound_s * 1000:,.0f} ms."
     )
     if load:
         verdict += f" The card's cores were {load.compute:.0%} busy, and its memory {load.memory:.0%}."

@@ -60,7 +60,9 @@ class Stages:
                 size_s, time_s = _time(self._streams(stage, size, batch, batch), count)
                 yield Timing(stage, size_s, batch, False, time_s)
             batch = _CARD_BATCHES[1] if on_card else shared // 2
-            other: tuple[Stage, float] = (VOCODER, _WINDOWS_S[-1]) if stage == ACOUSTIC else (ACOUSTIC, _PHRASE_WORDS[1])
+            other: tuple[Stage, float] = (
+                (VOCODER, _WINDOWS_S[-1]) if stage == ACOUSTIC else (ACOUSTIC, _PHRASE_WORDS[1])
+            )
             rivals = self._streams(*other, batch if on_card else shared - batch, shared)
             size_s, time_s = _time(self._streams(stage, size, batch, shared), count, rivals)
             yield Timing(stage, size_s, batch, True, time_s)

@@ -14,7 +14,9 @@ from firstword.engine.scheduling.demand import USABLE
 FULL_BATCH = 16
 
 _SLICE_LISTENERS, _SLICE_CORES = 24, 4
-_PRECISION = 0.03
+_PRECISION, _ROUGH_PRECISION = 0.03, 0.25
+"""Far below a machine's speed, the count turns on the few longest waits of a sample, and is rough in any case."""
+_TIGHT_OPENINGS = 3
 _MOST_WAITING = 0.3
 """Listeners who wait ask less often, so more of them fit. Plans count on no more waiting than this share of a reply."""
 _CALL_AGE_S = 60.0
@@ -50,13 +52,15 @@ def most_listeners(machine: Machine, traffic: Traffic) -> int:
 
 
 def _search(machine: Machine, traffic: Traffic, top: int, start: float = 1.0) -> int:
-    low, high, count = 0, top + 1, max(1, int(start * top))
-    stride = max(1, round(2 * _PRECISION * top))
-    while high - low > max(1, _PRECISION * high):
+    opening_s = machine.request_s + machine.lone_opening_s(traffic.replies.mean_s)
+    is_tight = traffic.limit_s < _TIGHT_OPENINGS * opening_s
+    low, high, count = 0, top + 1, max(1, int((0.5 if is_tight else start) * top))
+    stride = top if is_tight else max(1, round(2 * _PRECISION * top))
+    while high - low > max(1, high * (_PRECISION if 1.5 * high > top else _ROUGH_PRECISION)):
         low, high = (count, high) if passes(machine, traffic, count) else (low, count)
-        # The answer is seldom far below the top, and trials that pass are the slow ones.
+        # Unless the limit is tight, the answer is seldom far below the top.
         count = max((low + high) // 2, low or high - stride)
-        stride *= 2
+        stride *= 3
     return low
 
 

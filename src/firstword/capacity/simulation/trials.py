@@ -1,7 +1,7 @@
 """The loads of `firstword bench`, offered to a simulated machine and judged by the same rule."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from firstword.capacity.simulation.batches import BatchSimulation
@@ -18,6 +18,7 @@ _MOST_APART = 40
 """More listeners than this ask so independently of each other that their requests are a Poisson process."""
 _SAMPLE, _SAMPLE_S = 100, 600
 """A trial has at least this many requests, or this much speech."""
+_LONE_SAMPLE = 16
 _SERVER_LIMIT_S = 2.0
 _NO_GAP_S = 1e-6
 
@@ -56,6 +57,11 @@ def first_sounds_s(machine: Machine, traffic: Traffic, count: float) -> list[flo
     return _offer(machine, traffic, count, judged=False).first_sounds_s
 
 
+def lone_first_sound_s(machine: Machine, traffic: Traffic) -> float:
+    """The longest, for one listener."""
+    return max(_offer(machine, replace(traffic, poisson=False), 1, judged=False, most=_LONE_SAMPLE).first_sounds_s)
+
+
 def speech_per_s(machine: Machine, replies: Replies, clients: int) -> float:
     """When each client asks again as soon as its reply has arrived."""
     simulation = _warm(machine, replies, math.inf)
@@ -81,11 +87,11 @@ def _warm(machine: Machine, replies: Replies, limit_s: float) -> Simulation:
     return simulation
 
 
-def _offer(machine: Machine, traffic: Traffic, count: float, *, judged: bool) -> Outcome:
+def _offer(machine: Machine, traffic: Traffic, count: float, *, judged: bool, most: int = _SAMPLE) -> Outcome:
     replies, outcome = traffic.replies, Outcome()
     simulation = _warm(machine, replies, max(_SERVER_LIMIT_S, 2 * traffic.limit_s))
     chance, cycle_s = simulation.chance, replies.mean_s / traffic.talk_ratio
-    sample = min(_SAMPLE, math.ceil(_SAMPLE_S / replies.mean_s))
+    sample = min(most, math.ceil(_SAMPLE_S / replies.mean_s))
     is_open = traffic.poisson or count > _MOST_APART
     turns = _TURNS if judged else math.ceil(sample / count)
     requests = sample if is_open else math.ceil(count) * turns
