@@ -47,7 +47,8 @@ def listeners(options, case, folder):
     os.sched_setaffinity(0, sorted(allowed)[: int(cores)])
     try:
         files = ["--voices-dir", options.voices_dir, "--kernel", options.kernel, "--data-dir", folder]
-        firstword("profile", "--model", model, *files)
+        (measured,) = firstword("profile", "--model", model, *files)["models"]
+        print(f"  the profile's server: {measured['serving']}", flush=True)
         (option,) = firstword("plan", "--model", model, "--listeners", 100, "--card", "cpu", *files[-2:])["options"]
         predicted = option["listeners_per_machine"]["value"]
         with rig.firstword(options, "--default-voice", VOICES[model]) as (client, _):
@@ -60,10 +61,10 @@ def listeners(options, case, folder):
 
 def speed(folder):
     for model in ("kokoro", "piper", "xtts-v2", "bark"):
-        for more in ([], ["--talk-ratio", 0.05]):
+        for more in ([], ["--talk-ratio", "0.05"], ["--limit", "0.1"]):
             began = time.perf_counter()
             firstword("plan", "--model", model, "--listeners", 100_000, "--data-dir", folder, *more)
-            print(f"100,000 listeners of {model}{' who seldom hear speech' * bool(more)}:", end=" ")
+            print(f"100,000 listeners of {model}", *more, end=": ")
             print(f"{time.perf_counter() - began:.1f} s, with start-up", flush=True)
 
 

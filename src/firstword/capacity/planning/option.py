@@ -85,7 +85,7 @@ def option_for(question: Question, hardware: Hardware, tariff: Tariff) -> Option
     else:
         most, why_not, queueing = _within_limit(question, hardware, neighbours, queueing)
     if not most:
-        return RuledOut(hardware=hardware.name, why_not="Even one listener would hear gaps.")
+        return RuledOut(hardware=hardware.name, why_not="It is too close to real time to keep even one stream going.")
     bounds[hardware.limit] = speed.map(lambda each: _whole(most * (each / speed.value)))
     limit, listeners = least(bounds)
 
@@ -151,8 +151,10 @@ def _within_limit(
     limit_s = rounded(max(_ROOMY * alone_s, 1.5 * question.first_sound_s), 2)
     queueing = replace(queueing, traffic=replace(queueing.traffic, limit_s=limit_s))
     own_ms = 1000 * queueing.sped_up(alone_s)
-    why_not = f"Alone, its first sound takes up to {number(own_ms)} ms. It is sized for a limit of {limit_s:g} s."
-    return queueing.most(), why_not, queueing
+    cause = f"Alone, its first sound takes up to {number(own_ms)} ms."
+    if own_ms <= 1000 * question.first_sound_s:
+        cause = "Even at the lightest load, too many requests wait past the limit."
+    return queueing.most(), f"{cause} It is sized for a limit of {limit_s:g} s.", queueing
 
 
 @lru_cache(maxsize=256)
