@@ -35,7 +35,7 @@ def test_a_style_is_added_speaks_in_each_protocol_and_is_deleted(http, voices_di
     style = {"style": (voices_dir / "bf_emma.bin").read_bytes()}
     added = http.post(VOICES, data={"name": "Zoë 2", "language": "en_GB"}, files=style, headers=KEY).json()
     assert added.items() >= {"id": "Zoë 2", "object": "audio.voice", "type": "style", "language": "en-gb"}.items()
-    assert http.get(f"{VOICES}/zoë 2", headers=KEY).json() == added
+    assert http.get(f"{VOICES}/zoë2", headers=KEY).json() == added
     assert [voice["id"] for voice in http.get(VOICES).json()["voices"] if voice["added"]] == ["Zoë 2"]
     assert http.get("/v1/voices/Zoë 2", headers=KEY).json()["category"] == "cloned"
 
@@ -79,7 +79,12 @@ def test_an_added_voice_speaks_over_realtime_and_wyoming(engine, voices_dir):
 
 @pytest.mark.parametrize(
     ("consent", "cause"),
-    [("", "needs a consent"), ("cons_1234", "Bad consent"), ("{}", "no speaker"), (CONSENT, "CPML")],
+    [
+        *((unknown, "needs a consent.*YYYY-MM-DD") for unknown in ("", "cons_1234", '{"who": "A tone"}')),
+        ('{"date": "2026-01-01"}', "no speaker"),
+        (CONSENT, "CPML"),
+        (f"\ufeff{CONSENT.title()}\r\n", "CPML"),
+    ],
 )
 def test_the_sdks_request_to_clone_is_checked(http, consent, cause):
     voices = OpenAI(base_url=f"{http.base_url}/v1", api_key="secret").audio.voices

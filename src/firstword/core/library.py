@@ -87,8 +87,15 @@ class VoiceLibrary(Protocol):
         """Store what `export` gave, in place of any added voice of its name. Runs no model."""
 
 
+def name_key(name: str) -> str:
+    """What voices' names are compared by: letter case, spaces and Unicode composition make no difference."""
+    return "".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def _stated(field: str, value: object) -> str:
-    text = " ".join(value.split()) if isinstance(value, str) else ""
+    if not isinstance(value, str | None):
+        raise _bad_consent(f"its {field} must be text, in quotes")
+    text = " ".join((value or "").split())
     if not text:
         raise _bad_consent(f"it has no {field}")
     if len(text) > _MAX_CONSENT_CHARS or any(unicodedata.category(character) in ("Cc", "Cs") for character in text):

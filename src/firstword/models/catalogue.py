@@ -5,6 +5,7 @@ import logging
 import threading
 
 from firstword.core.errors import DownloadError, FirstwordError, InvalidRequestError, quoted
+from firstword.core.library import name_key
 from firstword.core.licences import MODEL_LICENCES, UNKNOWN
 from firstword.core.settings import Settings
 from firstword.core.speech import VoiceInfo
@@ -21,7 +22,6 @@ from firstword.models.names import (
     FALLBACK_VOICE,
     KOKORO_VOICES,
     OPENAI_VOICES,
-    key,
     kokoro_language,
     piper_locale,
 )
@@ -66,12 +66,12 @@ class Catalogue:
         with contextlib.suppress(DownloadError):
             self._files.fetch_index(download=self._settings.request_downloads)
         voices = {
-            key(entry.name): self._describe(entry.name, Recipe(((entry, 1.0),))) for entry in self._files.entries()
+            name_key(entry.name): self._describe(entry.name, Recipe(((entry, 1.0),))) for entry in self._files.entries()
         }
         for name in (*OPENAI_VOICES, *self._settings.aliases):
             # An alias that leads nowhere stops `warm`, with the reason.
             with contextlib.suppress(InvalidRequestError):
-                voices[key(name)] = self._describe(name, self._resolver.resolve(name))
+                voices[name_key(name)] = self._describe(name, self._resolver.resolve(name))
         return list(voices.values())
 
     def pull(self, name: str) -> None:
@@ -139,7 +139,9 @@ class Catalogue:
             raise DownloadError(f"{error}{self._mend(name)}", lasting=error.lasting) from error
 
     def _load(self, name: str, language: str | None, *, download: bool, pin: bool) -> LoadedVoice:
-        stands_in = self._resolver.is_openai_name(name) and key(name) != key(self._settings.default_voice or "")
+        stands_in = self._resolver.is_openai_name(name) and name_key(name) != name_key(
+            self._settings.default_voice or ""
+        )
         # After a fallback the hub has already failed to give Kokoro, and asking again would delay every reply.
         download = download and not (stands_in and self._fell_back)
         try:
@@ -226,7 +228,9 @@ class Catalogue:
         if entry.model == "piper":
             return piper_licence(entry.name, self._files.card(entry, download=False))
         return (
-            UNKNOWN if entry.model == "kokoro" and key(entry.name) not in KOKORO_VOICES else MODEL_LICENCES[entry.model]
+            UNKNOWN
+            if entry.model == "kokoro" and name_key(entry.name) not in KOKORO_VOICES
+            else MODEL_LICENCES[entry.model]
         )
 
     def _language(self, entry: Entry) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firstword.core.errors import DownloadError, ModelError
-from firstword.core.library import AddedVoice
+from firstword.core.library import AddedVoice, name_key
 from firstword.core.settings import Settings
 from firstword.models.added.store import VoiceStore
 from firstword.models.bark.facts import BARK, prompt_files
 from firstword.models.hub import KOKORO, PIPER, Hub, Repo
-from firstword.models.names import KOKORO_VOICES, key, kokoro_language
+from firstword.models.names import KOKORO_VOICES, kokoro_language
 from firstword.models.xtts.facts import SPEAKERS_FILE, XTTS
 from firstword.text.languages import canonical
 
@@ -89,17 +89,19 @@ class VoiceFiles:
         except OSError as error:
             raise ModelError(f"cannot read the voices folder {self._folder}: {error.strerror}") from error
         self._own = {
-            key(path.stem): Entry(path.stem, models[path.suffix.lower()], path, path.with_suffix(f".{_PIPER_CARD}"))
+            name_key(path.stem): Entry(
+                path.stem, models[path.suffix.lower()], path, path.with_suffix(f".{_PIPER_CARD}")
+            )
             for path in paths
             if path.suffix.lower() in models and not path.name.startswith(".")
         }
 
     def own(self, name: str) -> Entry | None:
-        return self._own.get(key(name))
+        return self._own.get(name_key(name))
 
     def find(self, name: str) -> Entry | None:
         """Never uses the network."""
-        known = key(name)
+        known = name_key(name)
         entry = self.own(name) or self._kokoro.get(known) or self._slow.get(known) or self._piper_index().get(known)
         return entry or (self._added(added) if (added := self.store.find(name)) else None)
 
@@ -109,14 +111,14 @@ class VoiceFiles:
         slow = {name: entry for name, entry in self._slow.items() if entry.model in usable}
         entries = self._kokoro | self._piper_index() | slow | self._own
         for added in self.store.voices():
-            entries.setdefault(key(added.name), self._added(added))
+            entries.setdefault(name_key(added.name), self._added(added))
         return list({entry.name: entry for entry in entries.values()}.values())
 
     def card(self, entry: Entry, *, download: bool) -> Path | None:
         """A file of the operator's with no card beside it has that of the hub's voice of its name."""
         if isinstance(entry.card, Path) and entry.card.is_file():
             return entry.card
-        listed = self._piper_index().get(key(entry.name))
+        listed = self._piper_index().get(name_key(entry.name))
         if listed is None or listed.card is None:
             return None
         try:
@@ -185,7 +187,7 @@ def _slow_entries() -> dict[str, Entry]:
             filename = SPEAKERS_FILE if kind is XTTS else prompt_files(speaker)[0]
             entry = Entry(f"{kind.name}.{speaker}", kind.name, Remote(kind.repo, filename))
             for name in (entry.name, f"{kind.name}.{stored_as}", kind.name):
-                entries.setdefault(key(name), entry)
+                entries.setdefault(name_key(name), entry)
     return entries
 
 
@@ -197,7 +199,7 @@ def _read_index(path: Path) -> dict[str, Entry]:
             cards = (Remote(PIPER, filename) for filename in voice["files"] if filename.endswith(_PIPER_CARD))
             entry = Entry(name, "piper", Remote(PIPER, filename), next(cards, None))
             for known_as in (*voice["aliases"], name):
-                index[key(known_as)] = entry
+                index[name_key(known_as)] = entry
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ModelError(
             f"Piper's index {path} is damaged: delete {path.resolve()} to have it fetched again"

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from firstword.core.errors import InvalidRequestError, ModelError
+from firstword.core.library import name_key
 from firstword.core.licences import UNKNOWN
-from firstword.models.names import key
 
 _LINE = re.compile(r"^[-*# \t]*licen[sc]e[* ]*:[* \t]*(.*)", re.IGNORECASE | re.MULTILINE)
 _CREATIVE_COMMONS = re.compile(r"(?:\bcc|creativecommons\.org/licenses)\W*(by(?:[-_ ](?:nc|sa|nd))*)\W*(\d\.\d)?", re.I)
@@ -35,7 +35,7 @@ _RESTRICTED_DATA = {
 def piper_licence(name: str, card: Path | None) -> str:
     if (stated := licence_in(card)) != UNKNOWN:
         return stated
-    return _RESTRICTED_DATA.get(key(name).rpartition("-")[0], UNKNOWN)
+    return _RESTRICTED_DATA.get(name_key(name).rpartition("-")[0], UNKNOWN)
 
 
 def licence_in(card: Path | None) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from firstword.core.cores import usable_cores
 from firstword.core.errors import InvalidRequestError, ModelError, quoted
+from firstword.core.library import name_key
 from firstword.core.licences import UNKNOWN
 from firstword.core.settings import Settings
 from firstword.models.added.calibrating import calibration_of
@@ -18,7 +19,7 @@ from firstword.models.kokoro.mix import read_table
 from firstword.models.licences import check_accepted, piper_licence
 from firstword.models.loaded import LoadedVoice
 from firstword.models.memory import MemoryBudget, Resident, Tenancy
-from firstword.models.names import key, nearest
+from firstword.models.names import nearest
 from firstword.models.piper.config import PiperConfig, read_config
 from firstword.models.resolver import Recipe
 from firstword.models.slow.loader import SlowLoader
@@ -185,9 +186,9 @@ def _speaker_id(recipe: Recipe, config: PiperConfig) -> int:
     if recipe.speaker is None:
         return config.default_speaker_id
     ids = {str(number): number for number in range(config.num_speakers)}
-    ids |= {key(name): number for name, number in config.speaker_id_map.items()}
-    if key(recipe.speaker) in ids:
-        return ids[key(recipe.speaker)]
+    ids |= {name_key(name): number for name, number in config.speaker_id_map.items()}
+    if name_key(recipe.speaker) in ids:
+        return ids[name_key(recipe.speaker)]
     hint = "it has only one"
     if config.num_speakers > 1:
         hint = f"the nearest are {', '.join(nearest(recipe.speaker, config.speaker_id_map or ids))}"

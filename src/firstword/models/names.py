@@ -2,9 +2,9 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable
 
+from firstword.core.library import name_key
 from firstword.text.languages import KOKORO_LANGUAGES
 
 DEFAULT_VOICE = "af_heart"
@@ -49,27 +49,22 @@ OPENAI_VOICES = {
 }
 
 
-def key(name: str) -> str:
-    """What names are compared by: letter case, spaces and Unicode composition make no difference."""
-    return "".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
 def kokoro_language(name: str) -> str:
     """The language that a prefix such as `bf_` stands for. A name without one is US English."""
-    prefix = re.match(r"([a-z])[fm]_", key(name))
+    prefix = re.match(r"([a-z])[fm]_", name_key(name))
     return KOKORO_LANGUAGES.get(prefix[1], "en-us") if prefix else "en-us"
 
 
 def piper_locale(name: str) -> str | None:
     """The `de_de` of a name that starts as Piper's do."""
-    prefix = re.match(r"([a-z]{2,3}_[a-z]{2})-", key(name))
+    prefix = re.match(r"([a-z]{2,3}_[a-z]{2})-", name_key(name))
     return prefix[1] if prefix else None
 
 
 def nearest(name: str, names: Iterable[str], count: int = 3) -> list[str]:
     """Names that hold `name` whole, as `af_bella` holds `bella`, and then those that are spelt most like it."""
-    wanted = key(name)[:64]
-    by_key = {key(known): known for known in names}
+    wanted = name_key(name)[:64]
+    by_key = {name_key(known): known for known in names}
     holding = sorted((known for known in by_key if len(wanted) > 2 and wanted in known), key=len)
     alike = difflib.get_close_matches(wanted, by_key, count, cutoff=0)
     return [by_key[known] for known in dict.fromkeys(holding + alike)][:count]

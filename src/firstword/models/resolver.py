@@ -5,9 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from firstword.core.errors import InvalidRequestError, quoted
+from firstword.core.library import name_key
 from firstword.models.files import SLOW_MODELS, Entry, VoiceFiles
 from firstword.models.kokoro.mix import parse_mix
-from firstword.models.names import OPENAI_VOICES, key, nearest, piper_locale
+from firstword.models.names import OPENAI_VOICES, nearest, piper_locale
 
 MAX_NAME_CHARS = 2000
 """Room for a weighted mix of all 54 voices."""
@@ -38,16 +39,16 @@ class Resolver:
     def __init__(self, files: VoiceFiles, aliases: dict[str, str]) -> None:
         self._files = files
         self._alias_names = list(aliases)
-        self._aliases = {key(name): voice for name, voice in aliases.items()}
+        self._aliases = {name_key(name): voice for name, voice in aliases.items()}
 
     def is_openai_name(self, name: str) -> bool:
         """One of OpenAI's names, which the operator has not given another meaning."""
-        return key(name) in OPENAI_VOICES and key(name) not in self._aliases and not self._files.own(name)
+        return name_key(name) in OPENAI_VOICES and name_key(name) not in self._aliases and not self._files.own(name)
 
     def is_taken(self, name: str) -> bool:
         """Whether the name has a meaning, or would have with Piper's index at hand."""
         is_mix = "-" in name and all(map(self._is_name, name.split("-")))
-        return is_mix or self._is_name(name) or key(name) in _RESERVED
+        return is_mix or self._is_name(name) or name_key(name) in _RESERVED
 
     def resolve(self, name: str) -> Recipe:
         if len(name) > MAX_NAME_CHARS:
@@ -56,9 +57,9 @@ class Resolver:
 
     def _resolve(self, name: str, expanding: frozenset[str]) -> Recipe:
         # Inside its own definition an alias is a plain name, so `af_sky=af_sky+af_bella` works and nothing loops.
-        if key(name) in self._aliases and key(name) not in expanding:
-            return self._resolve(self._aliases[key(name)], expanding | {key(name)})
-        if entry := self._files.find(name) or self._files.find(OPENAI_VOICES.get(key(name), "")):
+        if name_key(name) in self._aliases and name_key(name) not in expanding:
+            return self._resolve(self._aliases[name_key(name)], expanding | {name_key(name)})
+        if entry := self._files.find(name) or self._files.find(OPENAI_VOICES.get(name_key(name), "")):
             return Recipe(((entry, 1.0),))
         model_name, _, speaker = name.rpartition(".")
         if (entry := self._files.find(model_name)) and entry.model == "piper":
@@ -66,12 +67,14 @@ class Resolver:
         if re.search(r"[+()]", name) or ("-" in name and self._is_subtraction(name)):
             return self._mix("".join(name.split()), expanding)
         names = [*(entry.name for entry in self._files.entries()), *OPENAI_VOICES, *self._alias_names]
-        error = UnlistedVoiceError if piper_locale(name) or _PIPER_NAME.fullmatch(key(name)) else InvalidRequestError
+        error = (
+            UnlistedVoiceError if piper_locale(name) or _PIPER_NAME.fullmatch(name_key(name)) else InvalidRequestError
+        )
         raise error(f"unknown voice {quoted(name)}; the nearest are {', '.join(nearest(name, names))}", param="voice")
 
     def _is_name(self, name: str) -> bool:
-        known = key(name) in self._aliases or key(name) in OPENAI_VOICES or self._files.find(name)
-        return bool(known or (piper_locale(name) and _PIPER_NAME.fullmatch(key(name))))
+        known = name_key(name) in self._aliases or name_key(name) in OPENAI_VOICES or self._files.find(name)
+        return bool(known or (piper_locale(name) and _PIPER_NAME.fullmatch(name_key(name))))
 
     def _is_subtraction(self, name: str) -> bool:
         """Tells `af_bella-af_sky` from a mistyped name that has hyphens."""

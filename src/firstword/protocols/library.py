@@ -1,5 +1,6 @@
 """Adding, showing and deleting voices, in the shape of OpenAI's custom voices."""
 
+import json
 from dataclasses import asdict
 
 from fastapi import APIRouter, Request
@@ -17,6 +18,7 @@ from firstword.core.library import (
     NewVoice,
     UnknownVoiceError,
     VoiceLibrary,
+    name_key,
 )
 from firstword.core.settings import Settings
 from firstword.protocols.access import enter
@@ -24,6 +26,7 @@ from firstword.protocols.body import Body, Name, read_form
 from firstword.protocols.errors import NotFoundError
 
 _FORM_OVERHEAD_BYTES = 64 * 1024
+_CONSENT_EXAMPLE = {"speaker": "...", "date": "YYYY-MM-DD", "purpose": "..."}
 
 
 class VoiceForm(Body):
@@ -56,7 +59,7 @@ def library_routes(gate: Gate, library: VoiceLibrary, settings: Settings) -> API
                 source="style" if form.style else "recording",
                 data=await file.read(),
                 language=form.language or None,
-                consent=_consent(form.consent) if form.consent else None,
+                consent=_consent(form.consent) if form.consent or not form.style else None,
             )
         return _describe(await run_in_threadpool(library.add, voice))
 
@@ -64,7 +67,7 @@ def library_routes(gate: Gate, library: VoiceLibrary, settings: Settings) -> API
     def show(request: Request, name: str) -> dict[str, object]:
         admit(request)
         for voice in library.voices():
-            if voice.name.casefold() == name.casefold():
+            if name_key(voice.name) == name_key(name):
                 return _describe(voice)
         raise NotFoundError(f"there is no added voice called {quoted(name)}", param="voice")
 
@@ -82,11 +85,15 @@ def library_routes(gate: Gate, library: VoiceLibrary, settings: Settings) -> API
 
 def _consent(text: str) -> Consent:
     try:
-        fields = TypeAdapter(dict[str, object]).validate_json(text)
-    except ValidationError as error:
-        example = '{"speaker": "...", "date": "YYYY-MM-DD", "purpose": "..."}'
-        raise InvalidRequestError(f"Bad consent: give {CONSENT_RULE}, as {example}.", param="consent") from error
-    return Consent.checked(fields.get("speaker"), fields.get("date"), fields.get("purpose"))
+        # It may be a file's contents, by curl's `consent=<record.json`.
+        given = TypeAdapter(dict[str, object]).validate_json(text.removeprefix("\ufeff"))
+    except ValidationError:
+        given = {}
+    fields = {name.lower(): value for name, value in given.items()}
+    if fields.keys().isdisjoint(_CONSENT_EXAMPLE):
+        message = f"Cloning a voice needs {CONSENT_RULE}. Give the field consent as {json.dumps(_CONSENT_EXAMPLE)}."
+        raise InvalidRequestError(message, param="consent")
+    return Consent.checked(*map(fields.get, _CONSENT_EXAMPLE))
 
 
 def _describe(voice: AddedVoice) -> dict[str, object]:

@@ -145,7 +145,7 @@ def test_a_name_that_has_a_meaning_is_refused(catalogue, name):
     ("stated", "cause"),
     [
         ((" ", "2026-01-01", "x"), "no speaker"),
-        (("x", 20260101, "x"), "no date"),
+        (("x", 20260101, "x"), "date must be text"),
         (("x", "01/02/2026", "x"), "YYYY-MM-DD"),
         (("x", "2999-01-01", "x"), "future"),
         (("x", "2026-01-01", None), "no purpose"),

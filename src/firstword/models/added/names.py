@@ -2,7 +2,7 @@
 
 import regex
 
-from firstword.models.names import key
+from firstword.core.library import name_key
 
 MAX_NAME_CHARS = 48
 NAME_RULE = f"a name is up to {MAX_NAME_CHARS} letters and digits, with spaces, hyphens or underscores after the first"
@@ -13,5 +13,5 @@ _MAX_STEM_BYTES = 200
 
 def file_stem(name: str) -> str | None:
     """None unless it keeps the rule, which leaves out every path, mix and piece of markup."""
-    stem = key(name)
+    stem = name_key(name)
     return stem if _NAME.fullmatch(name.strip()) and len(stem.encode()) <= _MAX_STEM_BYTES else None

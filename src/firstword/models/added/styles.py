@@ -23,7 +23,7 @@ _SIZES_BYTES = [rows * width * 4 for rows, width in _SHAPES]
 _MAX_PICKLE_BYTES = 4096
 _NOT_A_TABLE = (
     f"the style is not a Kokoro voice: it should hold one array of {_ROWS} × {_WIDTH} floats, as .bin, .npy,"
-    " .safetensors or .pt"
+    " .safetensors or .pt (float32, saved by torch 1.6 or later)"
 )
 
 

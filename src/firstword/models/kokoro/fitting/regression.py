@@ -79,7 +79,8 @@ def _leading_axes(symmetric: Floats, count: int) -> Floats:
 
 def heard_units(statistics: Floats) -> NDArray[np.floating]:
     """In these, errors of one size are about equally loud."""
-    return error_units(statistics) / np.repeat(_SENSITIVITY, 2 * np.array(_SEQUENCE_WIDTHS))
+    units: NDArray[np.floating] = error_units(statistics) / np.repeat(_SENSITIVITY, 2 * np.array(_SEQUENCE_WIDTHS))
+    return units
 
 
 def error_units(statistics: Floats) -> Floats:
