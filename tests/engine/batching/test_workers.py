@@ -16,6 +16,7 @@ from firstword.core.errors import FirstwordError
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechOptions
 from firstword.engine.engine import Engine
+from firstword.models import device
 from firstword.models.catalogue import Catalogue
 from tests.engine.listening import heard, say, texts
 from tests.models.toy_piper import write_voice
@@ -143,6 +144,20 @@ def test_the_server_outlives_a_failure_on_the_card(instant, places, monkeypatch,
             patch.setattr(instant.passes["frames"], "function", fail)
             assert http.post(SPEECH, json=pcm(TEXT)).status_code == status
         assert http.post(SPEECH, json=pcm(TEXT)).status_code == 200
+
+
+@pytest.mark.parametrize(("lasts", "status"), [(False, 200), (True, 503)])
+def test_the_server_is_unhealthy_once_a_fault_has_spoilt_the_card(instant, places, monkeypatch, lasts, status):
+    def fail(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setattr(device, "card_lost", threading.Event())
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", fail if lasts else lambda: None)
+    monkeypatch.setattr(instant.passes["frames"], "function", fail)
+    with serving(instant) as http:
+        assert http.post(SPEECH, json=pcm(TEXT)).status_code == 500
+        assert http.get("/health").status_code == status
 
 
 def test_a_crowded_store_refuses_newcomers_and_keeps_room_for_those_who_have_begun(instant, places):
