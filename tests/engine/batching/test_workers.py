@@ -28,7 +28,8 @@ LONG_TEXT = "This sentence is said again and again. " * 60
 
 
 def torch_engine(voices_dir, **options):
-    settings = Settings(voices_dir=voices_dir, kernel="torch", device="cpu", first_sound_limit_s=600, **options)
+    options |= {"threads": 1, "first_sound_limit_s": 600}
+    settings = Settings(voices_dir=voices_dir, kernel="torch", device="cpu", **options)
     engine = Engine(settings, catalogue := Catalogue(settings))
     engine.runner = catalogue.load("af_heart").voice.graph
     engine.passes = {each.name: each for each in engine.runner.passes}

@@ -27,6 +27,7 @@ def table(voices_dir):
 def kokoro(onnx_path, vocabulary):
     @functools.cache
     def load(kernel="auto", exact=False):
-        return Kokoro(onnx_path, vocabulary, kernel=kernel, threads=2, exact=exact)
+        # torch's threads spin while they wait for each other, which on a busy machine takes minutes.
+        return Kokoro(onnx_path, vocabulary, kernel=kernel, threads=1 if kernel == "torch" else 2, exact=exact)
 
     return load
