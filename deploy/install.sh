@@ -95,7 +95,7 @@ build_release() {
     done
     release=$home/$(
         {
-            find pyproject.toml requirements.lock CMakeLists.txt src deploy/healthy.py -type f \
+            find pyproject.toml requirements.lock CMakeLists.txt src deploy/healthy.py deploy/systemd -type f \
                 ! -name '*.pyc' ! -name '*.so' -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
             echo "$extras"
             $python --version
@@ -132,9 +132,30 @@ put_setting() {
 
 has_setting() { grep -Eq "^FIRSTWORD_($1)=" "$scratch/settings"; }
 
+# Each value is quoted afresh, since the shell would run or expand a line written by hand that systemd takes as it is.
+read_settings() {
+    local line variable value number=0
+    : >"$scratch/settings"
+    while IFS= read -r line || [[ -n $line ]]; do
+        number=$((number + 1))
+        if [[ $line =~ ^(#|$) ]]; then
+            echo "$line" >>"$scratch/settings"
+            continue
+        fi
+        [[ $line =~ ^(export +)?([A-Za-z_][A-Za-z0-9_]*)\ *=\ *(\".*\"|\'.*\'|[^\"\'\ ].*)?$ ]] ||
+            fail "$settings, line $number: write it as NAME=\"value\", with any comment on a line of its own."
+        variable=${BASH_REMATCH[2]} value=${BASH_REMATCH[3]}
+        case $value in
+        \"*) value=$(sed -E 's/\\([\\"$`])/\1/g' <<<"${value:1:-1}") ;;
+        \'*) value=${value:1:-1} ;;
+        esac
+        put_setting "$variable" "$value"
+    done < <(LC_ALL=C sed -E '1s/^\xEF\xBB\xBF//; s/^\s+|\s+$//g' "$settings")
+}
+
 draft_settings() {
     if [[ -f $settings ]]; then
-        grep '' "$settings" >"$scratch/settings" || true
+        read_settings
     else
         echo "# Each flag of \`firstword $command\` is a variable here. Run install.sh again after a change." >"$scratch/settings"
         put_setting FIRSTWORD_DATA_DIR "/var/lib/firstword/$command"
@@ -180,7 +201,7 @@ else
             --make-pidfile --pidfile "$pidfile" --chuid firstword \
             --startas "$home/current/bin/firstword" -- "$command" 9>&-
     }
-    show_log() { tail -n 20 "$log"; }
+    show_log() { [[ ! -f $log ]] || tail -n 20 "$log"; }
 fi
 
 healthy() { with_settings "$home/current/bin/python" "$home/current/healthy.py" 2>/dev/null; }
@@ -201,6 +222,10 @@ switch_to() {
     [[ ! -L $home/current ]] || stop
     install -m 600 "$2" "$settings"
     ln -sfn "$1" "$home/current"
+    if healthy; then
+        say "Another server has this port, and its health would pass for this one's. Stop it, or set FIRSTWORD_PORT."
+        return 1
+    fi
     say "Starting, and waiting for /health."
     start && wait_until_healthy
 }

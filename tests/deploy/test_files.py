@@ -130,3 +130,46 @@ def test_the_installer_names_a_bad_argument(arguments, message):
     assert result.returncode == 1
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def in_installer(folder, commands, **variables):
+    """With its functions defined, and its files in this folder."""
+    functions = (DEPLOY / "install.sh").read_text().removesuffix('main "$@"\n')
+    (scratch := folder / "scratch").mkdir(exist_ok=True)
+    places = {"settings": str(folder / "firstword.env"), "scratch": str(scratch), "home": str(folder)}
+    return run("bash", "-c", functions + commands, command="serve", name="firstword", **places, **variables)
+
+
+def test_settings_written_by_hand_stay_text_and_a_second_run_changes_nothing(tmp_path):
+    text = """It's $5, "or so": `id` $(id) \\ é"""
+    path = tmp_path / "firstword.env"
+    lines = [
+        "\ufeff# Ours",
+        "",
+        "A=Be brief; exit $HOME ",
+        """export B = 'say "no"'""",
+        'C="$5 \\"net\\""',
+        "D=1",
+        "D=2",
+    ]
+    path.write_bytes("\r\n".join(lines).encode())
+    save = 'draft_settings; cp "$scratch/settings" "$settings"; with_settings printenv A B C D FIRSTWORD_APOLOGY'
+    expected = ["Be brief; exit $HOME", 'say "no"', '$5 "net"', "2", text]
+    assert in_installer(tmp_path, save, FIRSTWORD_APOLOGY=text).stdout.splitlines() == expected
+    saved = path.read_bytes()
+    assert in_installer(tmp_path, save).stdout.splitlines() == expected
+    assert path.read_bytes() == saved
+    assert saved.startswith(b"# Ours\n\n")
+
+
+@pytest.mark.parametrize("line", ["hush", 'KEY="hush', 'KEY = "hush" # The key'])
+def test_a_setting_that_cannot_be_read_is_named_by_its_line_alone(tmp_path, line):
+    (tmp_path / "firstword.env").write_text(f"A=1\n{line}\n")
+    result = in_installer(tmp_path, "draft_settings")
+    assert (result.returncode, "line 2: write it as" in result.stderr, "hush" in result.stderr) == (1, True, False)
+
+
+def test_another_server_on_the_port_does_not_pass_for_the_new_one(tmp_path):
+    others = "install() { :; }; start() { :; }; running() { :; }; healthy() { :; }"
+    result = in_installer(tmp_path, f"{others}; switch_to release settings")
+    assert (result.returncode, "Another server has this port" in result.stderr) == (1, True)
