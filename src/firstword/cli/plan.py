@@ -34,7 +34,7 @@ def plan(
     llm: Annotated[_Text, option("--llm", "SIZE", "An LLM on the same card, such as 8B.")] = None,
     llm_bits: Annotated[_Count, option("--llm-bits", "N", "Bits of each of its weights. 4 by default.")] = None,
     llm_context: Annotated[_Count, option("--llm-context", "N", "Its tokens for a call. 2048 by default.")] = None,
-    card: Annotated[_Texts, option("--card", "NAME", "Consider only this card, or cpu. Repeatable.")] = None,
+    card: Annotated[_Texts, option("--card", "NAME", "Only these cards, or cpu, with commas between.")] = None,
     price: Annotated[_Texts, option("--price", "NAME=PRICE", "For an hour or, owned, a machine. Repeatable.")] = None,
     prices: Annotated[Path | None, option("--prices", "FILE", "A CSV of cards and their prices.")] = None,
     owned: Annotated[bool, option("--owned", None, "Buy the machines, and pay to run them.")] = False,

@@ -66,6 +66,14 @@ def test_an_owned_machine_costs_its_purchase_its_power_its_cooling_and_its_space
     assert option.cost.per_month.value == pytest.approx(option.machines * (100 + 0.51 * 730 * 0.2 * 1.5 + 30))
 
 
+def test_a_cost_is_measured_only_if_no_example_rate_is_in_it():
+    asked = {"card": ["cpu"], "profiles": [profile()], "price": ["cpu=0.1"]}
+    example, own = only(**asked).cost, only(**asked, egress_price=0.01).cost
+    assert (example.per_month.basis, own.per_month.basis) == ("extrapolated", "measured")
+    assert example.parts["egress"].low < own.parts["egress"].value < example.parts["egress"].high
+    assert only(**asked, owned=True, kwh_price=0.1).cost.parts["power"].basis == "extrapolated"
+
+
 def test_example_prices_never_stand_beside_the_users_or_in_another_currency():
     answer = plan(card=["3060", "4090"], price=["4090=9 €"])
     assert [(option.hardware[:8], option.price) for option in answer.options] == [
@@ -99,6 +107,24 @@ def test_a_recogniser_and_an_llm_take_time_and_memory():
     assert (alone.limit, shared.limit) == ("compute", "vram")
     assert shared.speech_per_s.value < alone.speech_per_s.value / 2
     assert shared.listeners_per_machine.value == (0.95 * 12 - 2.5 - 0.988 - 4.5) // (128 * 1024 * 8192 / 1e9)
+
+
+@pytest.mark.parametrize(
+    ("recogniser", "llm", "read"),
+    [
+        ("openai/whisper-large-v3-turbo", "Llama-3.1-8B-Instruct", ("large", 8)),
+        ("base.en", "135M", ("base", 0.135)),
+        ("medium", "1.5", ("medium", 1.5)),
+    ],
+)
+def test_a_recogniser_and_an_llm_are_known_by_their_usual_names(recogniser, llm, read):
+    question = Question(listeners=1, recogniser=recogniser, llm_b=llm)
+    assert (question.recogniser, question.llm_b) == read
+
+
+def test_cards_may_be_listed_with_commas():
+    answer = plan(card=["3060, 4060", "CPU, 2 cores"], profiles=[profile()])
+    assert {option.hardware for option in answer.options} == {"RTX 3060 12 GB", "RTX 4060 8 GB", "CPU, 2 cores"}
 
 
 def test_what_nothing_can_meet_is_explained_with_the_closest():

@@ -22,6 +22,9 @@ def read(text, owned=False):
         "Card\tVRAM\tPrice per month\nRTX\u00a04090\t24\t255,50\nH100\t80\t1\u202f551,25\n",
         'card,purchase,pricePerHour\nRTX 4090,"3,000",.35\nH100,"30,000",2.125\n',
         "RTX 4090;0,35\nH100;2,125\n",
+        "GPU,GB/s,Price per day\nRTX 4090,1008,8.40\nH100,3350,51\n",
+        "GPU,$/sec\nRTX 4090,0.0000972222\nH100,0.0005902778\n",
+        'GPU,Annual cost\nRTX 4090,"3,066"\nH100,"18,615"\n',
         "Karte;Preis\nRTX 4090;0,35\nH100;2,125\n",
         "GPU list, rents and costs\ncard,price in 2026,downtime\nRTX 4090,0.35,1\nH100,2.125,1\n",
     ],
@@ -57,9 +60,15 @@ def test_what_cannot_be_read_is_named(text, message):
         read(text)
 
 
+def test_a_rent_is_never_taken_for_a_purchase():
+    with pytest.raises(InvalidRequestError, match="no column for a purchase price"):
+        read("card,price per day\nL4,10\n", owned=True)
+
+
 def test_the_cheapest_offer_counts_and_an_unknown_row_is_told():
-    text = "card,price\nT4,0.3\nT4,0.2\nT4,0.4\nRTX 4900,1\n"
+    text = "card,price\nT4,0.3\nT4,0.2\nT4,0.4\nRTX 4900,1\nCPU,1\n"
     question = Question(listeners=1, card=["T4"], spares=0, egress_price=0)
     answer = make_plan(question, Evidence(price_list=(text, "list.csv")))
     assert answer.options[0].cost.per_month.value == pytest.approx(0.2 * 730)
     assert "list.csv, row 5" in answer.notes[0] and "RTX 4090" in answer.notes[0]
+    assert "row 6: No processor has been profiled" in answer.notes[1]

@@ -22,10 +22,14 @@ def caveats(question: Question, fleet: Sequence[Hardware], tariff: Tariff, place
     if question.recogniser or question.llm_b:
         notes.append("The time and memory of the recogniser and the LLM are extrapolated from their sizes.")
     if placement:
-        notes.append(
-            "Round trips are extrapolated from distance: check them with `firstword probe` from the callers' network. "
-            "The budget leaves out the silence that ends a turn."
+        trips = (
+            "Round trips are extrapolated from distance: check them with `firstword probe` from the callers' network."
         )
+        if placement.budgets[0].steps_ms["upload"].basis == "measured":
+            trips = (
+                "The budget takes the round trip of your probe's best endpoint, as if that were in the first region."
+            )
+        notes.append(f"{trips} The budget leaves out the silence that ends a turn.")
     if placement and placement.country == "CN":
         notes.append("These regions suit southern China. From the north, probe Japan and South Korea too.")
     return notes
@@ -58,7 +62,7 @@ def _of_prices(question: Question, fleet: Sequence[Hardware], tariff: Tariff) ->
         name for name in (EXAMPLE_RATES if question.owned else ["egress_price"]) if getattr(question, name) is None
     ]
     flags = ", ".join(f"--{name.replace('_', '-')}" for name in unset)
-    if unset and tariff.rate(unset[0]):
+    if unset and tariff.rate(unset[0]).value:
         rates = ", ".join(f"{EXAMPLE_RATES[name]:g} {_RATE_NAMES[name]}" for name in unset)
         yield f"Example rates from {EXAMPLE_YEAR}, in {EXAMPLE_CURRENCY}: {rates} ({flags})."
     elif unset:

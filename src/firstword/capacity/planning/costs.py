@@ -15,6 +15,7 @@ _EXAMPLE_SPREAD = 1.5
 _CORE_HOURLY, _CORE_PURCHASE, _CORE_WATTS = 0.02, 50.0, 8.0
 _HOST_PURCHASE, _HOST_WATTS = 300.0, 60.0
 _UNKNOWN_WATTS = 300.0
+_OF_RATED_POWER = Estimate.guessed(0.6, 1.0, 1.2)
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class Tariff:
     prices: dict[str, float]
     """The user's. If there are any, no example stands beside them."""
 
-    def rate(self, name: str) -> float:
+    def rate(self, name: str) -> Estimate:
         """The examples are in dollars, so they are left out of a sum in another currency."""
         given: float | None = getattr(self.question, name)
-        return given if given is not None else EXAMPLE_RATES[name] * (self.currency in ("", EXAMPLE_CURRENCY))
+        if given is None and self.currency in ("", EXAMPLE_CURRENCY):
+            return Estimate.around(EXAMPLE_RATES[name], _EXAMPLE_SPREAD, "extrapolated")
+        return Estimate.exactly(given or 0, "measured")
 
     def price(self, hardware: Hardware) -> Estimate | None:
         owned = self.question.owned
@@ -50,7 +53,7 @@ class Tariff:
         question = self.question
         speech_hours = streams * question.busy * MONTH_HOURS
         if question.owned:
-            power = machines * (_watts(hardware) / 1000 * MONTH_HOURS * self.rate("kwh_price"))
+            power = machines * _OF_RATED_POWER * self.rate("kwh_price") * (_watts(hardware) / 1000 * MONTH_HOURS)
             parts = {
                 "hardware": machines * price * (1 / question.lifetime_months),
                 "power": power,
@@ -60,7 +63,7 @@ class Tariff:
         else:
             parts = {"rent": machines * price * MONTH_HOURS}
         sent_gb = speech_hours * 3600 * question.bitrate_kbps / 8e6
-        parts["egress"] = Estimate.exactly(sent_gb * self.rate("egress_price"), price.basis)
+        parts["egress"] = self.rate("egress_price") * sent_gb
         month = sum(parts.values(), Estimate.exactly(0, "measured"))
         return Cost(
             per_month=month,

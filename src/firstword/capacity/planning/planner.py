@@ -39,8 +39,7 @@ def make_plan(question: Question, evidence: Evidence) -> Answer:
     notes: list[str] = []
     own = _own_hardware(question, evidence, notes)
     tariff = _tariff(question, evidence, own, notes)
-    names = [name for text in question.card for name in _names(text, own, needed=True)]
-    names = names or [*own, *(card.name for card in all_cards() if card.usual), *tariff.prices]
+    names = _wanted(question.card, own) or [*own, *(card.name for card in all_cards() if card.usual), *tariff.prices]
     own_card = next((each for each in own.values() if each.card), None)
     cards = {card.name: card for card in all_cards()}
     fleet = [own.get(name) or card_hardware(question.model, cards[name], own_card) for name in dict.fromkeys(names)]
@@ -82,10 +81,20 @@ def _names(text: str, own: dict[str, Hardware], *, needed: bool = False) -> list
     if not names and (card := find_card(text)):
         return [card.name]
     if needed and not names:
-        if wanted == "cpu":
-            raise InvalidRequestError("No processor has been profiled. Run `firstword profile` on it.", param="card")
-        raise unknown_card(text, own)
+        raise _unknown(text, own)
     return names
+
+
+def _unknown(text: str, own: dict[str, Hardware]) -> InvalidRequestError:
+    if text.strip().casefold() == "cpu":
+        return InvalidRequestError("No processor has been profiled. Run `firstword profile` on it.", param="card")
+    return unknown_card(text, own)
+
+
+def _wanted(texts: Sequence[str], own: dict[str, Hardware]) -> list[str]:
+    """A text may list several with commas, unless it is a name that holds one."""
+    parts = [part for text in texts for part in ([text] if _names(text, own) else text.split(","))]
+    return [name for part in parts for name in _names(part, own, needed=True)]
 
 
 def _tariff(question: Question, evidence: Evidence, own: dict[str, Hardware], notes: list[str]) -> Tariff:
@@ -98,7 +107,7 @@ def _tariff(question: Question, evidence: Evidence, own: dict[str, Hardware], no
         unknown: list[Price] = []
         for row in rows:
             (listed if _names(row.name, own) else unknown).append(row)
-        skipped = [f"{row.where}: {unknown_card(row.name, own)}" for row in unknown[:_MOST_UNKNOWN_NOTED]]
+        skipped = [f"{row.where}: {_unknown(row.name, own)}" for row in unknown[:_MOST_UNKNOWN_NOTED]]
         if not listed:
             raise InvalidRequestError(skipped[0])
         notes += [f"{note} That row is left out." for note in skipped]

@@ -29,6 +29,15 @@ _KINDS = {
     "month": re.compile(r"month|\bmo\b"),
     "purchase": re.compile(r"purchase|buy|\bown|capex"),
 }
+# These words do not show that a column holds prices: "GB/s" has one.
+_OTHER_PERIODS = {
+    "second": re.compile(r"(per |/ ?)(s|sec|second)\b"),
+    "minute": re.compile(r"(per |/ ?)(min|minute)\b"),
+    "day": re.compile(r"(per |/ ?)day\b|daily"),
+    "week": re.compile(r"(per |/ ?)week\b|weekly"),
+    "year": re.compile(r"(per |/ ?)(yr|year)\b|yearly|annual"),
+}
+_HOURS = {"second": 1 / 3600, "minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": MONTH_HOURS, "year": 8760}
 _NO_PRICE = {"", "-", "–", "—", "n/a", "na"}
 
 
@@ -95,8 +104,8 @@ def _heads(cells: list[str]) -> tuple[int, dict[int, str]] | None:
     return min(named, key=lambda index: not re.fullmatch(r"(gpu|card)( ?(name|model|type))?", heads[index])), priced
 
 
-def _kind_of(head: str) -> str:
-    return next((kind for kind, words in _KINDS.items() if words.search(head)), "")
+def _kind_of(head: str, kinds: dict[str, re.Pattern[str]] = _KINDS) -> str:
+    return next((kind for kind, words in kinds.items() if words.search(head)), "")
 
 
 def _column(priced: dict[int, str], owned: bool, source: str) -> tuple[int, str]:
@@ -107,8 +116,10 @@ def _column(priced: dict[int, str], owned: bool, source: str) -> tuple[int, str]
         if len(fitting) > 1:
             both = " and ".join(quoted(priced[index]) for index in fitting[:2])
             raise InvalidRequestError(f"{source} has more than one price, in {both}. Keep one of them.")
-        if fitting:
-            return fitting[0], kind or ("purchase" if owned else "hour")
+        for index in fitting:
+            found = kind or _kind_of(priced[index], _OTHER_PERIODS) or ("purchase" if owned else "hour")
+            if (found == "purchase") == owned:
+                return index, found
     needed = "a purchase price, which --owned needs" if owned else "a price for an hour or a month. Add --owned to buy"
     raise InvalidRequestError(f"{source} has no column for {needed}.")
 
@@ -156,11 +167,12 @@ def _price(name: str, text: str, kind: str, decimal: str, currency: str, where: 
         kind = "hour" if period[0] in "hH" else "month"
     digits = re.sub(r"[' ’]", "", match["number"])
     if grouped := _GROUPED.fullmatch(digits):
-        # Nobody prices a machine, or a month of one, to three places.
-        if kind == "hour" and grouped[1] != decimal and not (decimal == "," or _is_large(match, currency)):
+        # Nobody prices a machine, or a week of one, to three places.
+        is_small = _HOURS.get(kind, MONTH_HOURS) <= 24
+        if is_small and grouped[1] != decimal and not (decimal == "," or _is_large(match, currency)):
             both = f"{digits.replace(grouped[1], '')} or {digits}0"
             raise InvalidRequestError(f"{where}: {quoted(text)} has two readings. Write {both}.", param="price")
-        mark = decimal if kind == "hour" else ""
+        mark = decimal if is_small else ""
     else:
         last = re.sub(r"[^.,]", "", digits)[-1:]
         mark = last if digits.count(last) == 1 else ""
@@ -171,7 +183,7 @@ def _price(name: str, text: str, kind: str, decimal: str, currency: str, where: 
     if amount > 1e12:
         raise InvalidRequestError(f"{where}: {quoted(text)} is too large.", param="price")
     sign = match["before"] or match["after"] or currency
-    return Price(name, amount / MONTH_HOURS if kind == "month" else amount, _SIGNS.get(sign, sign), where)
+    return Price(name, amount / _HOURS.get(kind, 1), _SIGNS.get(sign, sign), where)
 
 
 def _is_large(match: re.Match[str], currency: str) -> bool:

@@ -1,5 +1,6 @@
 """What an operator asks the planner. It names no file, so that it can come from a web page."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -12,6 +13,8 @@ _Money = Annotated[float, Field(ge=0, le=1e12)]
 _Names = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=64)]
 
 _MODEL_NAMES = {"xtts": "xtts-v2", "xttsv2": "xtts-v2", "kokoro82m": "kokoro", "barksmall": "bark"}
+_RELEASE = re.compile(r"(v\d)?(turbo|en)?$")
+_SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?([bm])\b", re.IGNORECASE)
 
 
 class Question(Value):
@@ -54,18 +57,26 @@ class Question(Value):
 
     users_in: Annotated[str, Field(max_length=100)] | None = None
 
-    @field_validator("model", "recogniser", mode="before")
+    @field_validator("model", mode="before")
     @classmethod
-    def _spell(cls, name: object) -> object:
+    def _spell_model(cls, name: object) -> object:
+        return _MODEL_NAMES.get(_plain(name), _plain(name)) if isinstance(name, str) else name
+
+    @field_validator("recogniser", mode="before")
+    @classmethod
+    def _spell_recogniser(cls, name: object) -> object:
+        """As `--whisper` takes it, too. Large's turbo is sized as large."""
         if not isinstance(name, str):
             return name
-        plain = "".join(filter(str.isalnum, name.casefold())).removeprefix("openai").removeprefix("whisper")
-        return _MODEL_NAMES.get(plain, plain)
+        return _RELEASE.sub("", _plain(name).removeprefix("openai").removeprefix("whisper"))
 
     @field_validator("llm_b", mode="before")
     @classmethod
-    def _drop_unit(cls, size: object) -> object:
-        return size.rstrip("bB ") if isinstance(size, str) else size
+    def _read_size(cls, size: object) -> object:
+        """A model's name will do, if it holds its size."""
+        if isinstance(size, str) and (found := _SIZE.search(size[:200])):
+            return float(found[1]) / (1000 if found[2] in "mM" else 1)
+        return size
 
     @model_validator(mode="after")
     def _one_load(self) -> Self:
@@ -74,3 +85,7 @@ class Question(Value):
         if self.requests_per_s and self.talk_ratio < 1:
             raise ValueError("a talk ratio goes with listeners, not with requests a second")
         return self
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
