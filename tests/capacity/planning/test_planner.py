@@ -101,6 +101,16 @@ def test_a_rate_of_requests_is_the_streams_that_it_keeps_playing():
     assert option.machines == math.ceil(100 * 14 / 3 / option.listeners_per_machine.value)
 
 
+def test_short_replies_do_not_give_a_card_more_speed_than_its_evidence():
+    option = only(card=["3060"], words=2)
+    assert option.listeners_per_machine.value <= option.speech_per_s.value
+
+
+def test_batch_work_is_not_rounded_down_to_whole_listeners():
+    slow, quick = (only(model="bark", card=[card], spares=0) for card in ("4060", "4060 Ti"))
+    assert slow.machines / quick.machines == pytest.approx(0.58 / 0.40, rel=0.03)
+
+
 def test_a_recogniser_and_an_llm_take_time_and_memory():
     asked = {"card": ["3060"], "talk_ratio": 0.2}
     alone, shared = only(**asked), only(**asked, recogniser="Whisper-small", llm_b="8B", llm_context=8192)

@@ -22,7 +22,17 @@ def test_east_asia_has_the_regions_that_its_cables_lead_to(countries, codes):
 
 @pytest.mark.parametrize(
     ("country", "code"),
-    [("NZ", "AU"), ("uk", "GB"), ("PT", "ES"), ("AR", "CL"), ("MZ", "ZA"), ("FI", "SE"), ("America/Vancouver", "US-W")],
+    [
+        ("US", "US-E"),
+        ("UAE", "AE"),
+        ("NZ", "AU"),
+        ("uk", "GB"),
+        ("PT", "ES"),
+        ("AR", "CL"),
+        ("MZ", "ZA"),
+        ("FI", "SE"),
+        ("America/Vancouver", "US-W"),
+    ],
 )
 def test_elsewhere_the_nearest_comes_first(country, code):
     assert place(country).regions[0].code == code

@@ -44,7 +44,8 @@ def _of_speed(question: Question, fleet: Sequence[Hardware]) -> Iterator[str]:
         yield (
             "Card speeds rest on GigaGPU's published benchmark, which ran one request at a time on other software. "
             f"It calls its 30 words {published.STATED_S:g} s of speech, but they are about {published.LIKELY_S:g} s: "
-            "each range spans both readings. Cards that it lacks are scaled by fp32 FLOPS."
+            "each range spans both readings. Cards that it lacks are scaled by fp32 FLOPS, which may undersell the "
+            "A100 and H100."
         )
         if question.model not in published.MODELS:
             yield "It has no figures for Piper, which is extrapolated from Kokoro's by the two models' arithmetic."

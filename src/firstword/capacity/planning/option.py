@@ -17,7 +17,7 @@ from firstword.capacity.results import Spread
 from firstword.capacity.sheet import number, rounded
 from firstword.capacity.simulation.machine import Machine
 from firstword.capacity.simulation.replies import Replies, replies_of
-from firstword.capacity.simulation.sizing import most_listeners
+from firstword.capacity.simulation.sizing import full_speed, most_listeners
 from firstword.capacity.simulation.trials import Traffic, first_sounds_s, lone_first_sound_s
 from firstword.capacity.summary import spread
 from firstword.engine.scheduling.demand import USABLE
@@ -86,7 +86,9 @@ def option_for(question: Question, hardware: Hardware, tariff: Tariff) -> Option
         most, why_not, queueing = _within_limit(question, hardware, neighbours, queueing)
     if not most:
         return RuledOut(hardware=hardware.name, why_not="It is too close to real time to keep even one stream going.")
-    bounds[hardware.limit] = speed.map(lambda each: _whole(most * (each / speed.value)))
+    served = speed.map(lambda each: most * (each / speed.value))
+    # Batch work can be shared between machines in any proportion.
+    bounds[hardware.limit] = served if question.model == "bark" else served.map(_whole)
     limit, listeners = least(bounds)
 
     needed = math.ceil(wanted / listeners.value)
@@ -126,12 +128,18 @@ def _queueing(question: Question, hardware: Hardware, speed: float, replies: Rep
     )
     if hardware.machine:
         return _Queueing(at_speed(hardware.machine, speed), 1.0, traffic)
-    own = usual_machine(question.model, speed, on_card=hardware.on_card)
+
+    def usual(speed: float) -> Machine:
+        """The usual opening has its first window for nothing, which must not make short replies cheaper."""
+        machine = usual_machine(question.model, speed, on_card=hardware.on_card)
+        return machine.slowed(max(1.0, full_speed(machine, replies) / speed))
+
+    own = usual(speed)
     is_in_reach = _alone_s(own, replies).p95 <= traffic.limit_s
     # A limit near the time of one opening turns on the machine's own speed, and so needs a closer rung.
     for step, room in ((2.0, _ROOMY), (math.sqrt(2), 1.0)) if speed > _FIRST_RUNG else ():
         rung = _FIRST_RUNG * step ** math.floor(math.log(speed / _FIRST_RUNG, step))
-        machine = usual_machine(question.model, rung, on_card=hardware.on_card)
+        machine = usual(rung)
         if not is_in_reach or _alone_s(machine, replies).p95 * room <= traffic.limit_s:
             return _Queueing(machine, speed / rung, traffic)
     return _Queueing(own, 1.0, traffic)

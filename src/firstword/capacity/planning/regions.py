@@ -48,11 +48,12 @@ _SITES = {
     )
 }
 _NORTH_AMERICA = ("US-E", "US-C", "US-W", "CA")
-# Cables, not distance, decide these.
+# Cables and borders, not distance, decide these.
 _ADVISED = (
     dict.fromkeys(("VN", "TH", "MY", "ID", "PH"), ("SG", "HK"))
     | dict.fromkeys(("HK", "TW", "CN", "MO"), ("HK", "TW"))
     | dict.fromkeys(("JP", "KR"), ("JP", "KR"))
+    | {"US": _NORTH_AMERICA[:3]}
 )
 # The time-zone table lists a country's largest city first, but for these.
 _CENTRES: dict[str, _Point] = {
@@ -64,7 +65,15 @@ _CENTRES: dict[str, _Point] = {
     "UA": (50.5, 30.5),
     "US": (39.1, -88.0),
 }
-_OTHER_NAMES = {"uk": "GB", "united kingdom": "GB", "usa": "US", "south korea": "KR", "southern china": "CN"}
+_OTHER_NAMES = {
+    **dict.fromkeys(("uk", "united kingdom", "britain", "great britain"), "GB"),
+    **dict.fromkeys(("korea", "south korea"), "KR"),
+    "usa": "US",
+    "uae": "AE",
+    "czechia": "CZ",
+    "viet nam": "VN",
+    "southern china": "CN",
+}
 
 _EARTH_KM, _FIBRE_KM_PER_MS = 6371, 200
 _DETOUR = Estimate.guessed(1.2, 1.7, 2.8)
