@@ -101,6 +101,11 @@ def test_a_rate_of_requests_is_the_streams_that_it_keeps_playing():
     assert option.machines == math.ceil(100 * 14 / 3 / option.listeners_per_machine.value)
 
 
+def test_a_looser_limit_never_needs_more_machines():
+    machines = [only(model="xtts", card=["3060"], first_sound_s=limit_s).machines for limit_s in (0.3, 1, 5, 600)]
+    assert machines == sorted(machines, reverse=True) and machines[0] > machines[-1]
+
+
 def test_short_replies_do_not_give_a_card_more_speed_than_its_evidence():
     option = only(card=["3060"], words=2)
     assert option.listeners_per_machine.value <= option.speech_per_s.value

@@ -31,6 +31,8 @@ _MEMORY_SPREAD = Estimate.around(1, 1.2, "extrapolated")
 _LEAST_LATENCY_SPREAD = 1.5
 _ROOMY = 3.0
 """A limit of this many lone first sounds leaves room to queue."""
+_AMPLE_LIMIT_S = 1.0
+"""Past this, queues are slow to simulate, and add less than the doubt about an unmeasured machine's speed."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ def option_for(question: Question, hardware: Hardware, tariff: Tariff) -> Option
     else:
         most, why_not, queueing = _within_limit(question, hardware, neighbours, queueing)
     if not most:
-        return RuledOut(hardware=hardware.name, why_not="It is too close to real time to keep even one stream going.")
+        load_name = "requests that come at random" if question.requests_per_s else "even one stream"
+        return RuledOut(hardware=hardware.name, why_not=f"It is too close to real time to keep up with {load_name}.")
     served = speed.map(lambda each: most * (each / speed.value))
     # Batch work can be shared between machines in any proportion.
     bounds[hardware.limit] = served if question.model == "bark" else served.map(_whole)
@@ -135,7 +138,9 @@ def _queueing(question: Question, hardware: Hardware, speed: float, replies: Rep
         return machine.slowed(max(1.0, full_speed(machine, replies) / speed))
 
     own = usual(speed)
-    is_in_reach = _alone_s(own, replies).p95 <= traffic.limit_s
+    alone_s = _alone_s(own, replies).p95
+    traffic = replace(traffic, limit_s=min(traffic.limit_s, max(_AMPLE_LIMIT_S, 2 * _ROOMY * alone_s)))
+    is_in_reach = alone_s <= traffic.limit_s
     # A limit near the time of one opening turns on the machine's own speed, and so needs a closer rung.
     for step, room in ((2.0, _ROOMY), (math.sqrt(2), 1.0)) if speed > _FIRST_RUNG else ():
         rung = _FIRST_RUNG * step ** math.floor(math.log(speed / _FIRST_RUNG, step))
