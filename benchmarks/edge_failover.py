@@ -111,7 +111,7 @@ def listeners(url, voice):
 
     def call(number):
         body = {"input": TEXTS[number % len(TEXTS)], "voice": voice, "response_format": "pcm"}
-        with httpx.Client(timeout=120, trust_env=False) as http:
+        with httpx.Client(timeout=120, trust_env=False, headers={"connection": "close"}) as http:
             for turn in itertools.count():
                 with http.stream("POST", f"{url}/v1/audio/speech", json=body) as reply:
                     began_s = time.monotonic()

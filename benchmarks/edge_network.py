@@ -77,12 +77,12 @@ def hosts(*names):
 
 
 @contextlib.contextmanager
-def linked(near, far, *, round_trip_s, loss=0.0, seed=0):
+def linked(near, far, *, round_trip_s, loss=0.0, seed=0, mtu=1500):
     """`loss` is the chance of losing each packet, in each direction."""
     number = next(_link_numbers)
     link = Link(f"10.77.{number}.1", f"10.77.{number}.2", multiprocessing.RawValue(ctypes.c_bool))
     device = f"link{number}"
-    with _tun(near, device, link.near_address) as one, _tun(far, device, link.far_address) as other:
+    with _tun(near, device, link.near_address, mtu) as one, _tun(far, device, link.far_address, mtu) as other:
         arguments = one, other, round_trip_s / 2, loss, seed, link._is_cut, os.getpid()
         carrier = multiprocessing.get_context("fork").Process(target=_carry, args=arguments, daemon=True)
         carrier.start()
@@ -94,13 +94,13 @@ def linked(near, far, *, round_trip_s, loss=0.0, seed=0):
 
 
 @contextlib.contextmanager
-def _tun(host, device, address):
+def _tun(host, device, address, mtu):
     with host.entered():
         descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
         fcntl.ioctl(descriptor, _TUNSETIFF, struct.pack("16sH22x", device.encode(), _IFF_TUN_NO_PI))
     try:
         host.ip(f"address add {address}/24 dev {device}")
-        host.ip(f"link set {device} txqueuelen 10000 up")
+        host.ip(f"link set {device} mtu {mtu} txqueuelen 10000 up")
         yield descriptor
     finally:
         os.close(descriptor)
@@ -115,7 +115,7 @@ def _carry(one, other, delay_s, loss, seed, is_cut, parent):
         for source in select.select([one, other], [], [], wait_s)[0]:
             with contextlib.suppress(BlockingIOError):
                 for _ in range(64):
-                    packet = os.read(source, 2048)
+                    packet = os.read(source, 65536)
                     if not is_cut.value and chance.random() >= loss:
                         travelling.append((time.monotonic() + delay_s, other if source == one else one, packet))
         while travelling and travelling[0][0] <= time.monotonic():

@@ -22,6 +22,7 @@ def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--round-trip-ms", type=float, default=20, help="between the edge and each backend")
     parser.add_argument("--loss", type=float, default=0.005, help="the chance of losing each packet, each way")
+    parser.add_argument("--mtu", type=int, default=1500, help="larger packets take less of the machine to carry")
     # So that the namespaces are deleted.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"Processor: {processor_name()}")
@@ -58,7 +59,9 @@ def layout(options, *backend_commands):
         near, *others = stack.enter_context(hosts("edge", *map(str, range(len(backend_commands)))))
         backends = []
         for host, command in zip(others, backend_commands, strict=True):
-            link = stack.enter_context(linked(near, host, round_trip_s=options.round_trip_ms / 1e3, loss=options.loss))
+            link = stack.enter_context(
+                linked(near, host, round_trip_s=options.round_trip_ms / 1e3, loss=options.loss, mtu=options.mtu)
+            )
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             backends.append(backend := Program(host, link.far_address, *command, "--data-dir", folder))
             stack.callback(backend.kill)

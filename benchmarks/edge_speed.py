@@ -106,14 +106,12 @@ def main():
     parser.add_argument("--mp3-streams", type=int, default=80)
     parser.add_argument("--length-s", type=int, default=30)
     options = parser.parse_args()
-    own, *others = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, others)
     with layout(options, ["-m", "benchmarks.edge_replay"]) as (http, edge, (backend,)):
-        for thread in Path(f"/proc/{edge.process.pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), [own])
         print(f"Link: a round trip of {options.round_trip_ms:g} ms, and {options.loss:.1%} loss each way")
         print(f"Memory at rest: {memory_mb(edge.process):.0f} MB")
         measure_first_sound(http, edge, backend, options.requests)
+        for thread in Path(f"/proc/{edge.process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), [min(os.sched_getaffinity(0))])
         asyncio.run(measure_streams(edge, "pcm", options.streams, options.length_s))
         asyncio.run(measure_streams(edge, "mp3", options.mp3_streams, options.length_s))
         print(f"Streams taken from the backend: {total(http, 'backend_failures_total'):.0f}")

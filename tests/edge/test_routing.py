@@ -40,7 +40,7 @@ def test_a_request_goes_by_headroom_and_round_trip_and_a_call_stays_where_it_is(
     monkeypatch.setattr("firstword.edge.backend._UNCOUNTED_S", 60.0)
     until(lambda: metric(edge, "backend_headroom_ratio", backend="b") == 1)
     with ThreadPoolExecutor(12) as pool:
-        list(pool.map(lambda _: edge.speech.speak("w1", ASKED), range(12)))
+        list(pool.map(lambda _: list(edge.speech.speak("w1", ASKED)), range(12)))
     # The backends report no change in their load, so only counting what was just sent can spread these.
     assert min(counts(pair)) >= 6
 

@@ -92,7 +92,7 @@ def test_slices_join_into_the_whole_and_each_word_goes_with_the_slice_that_it_be
     words = tuple(Word(text="w", start=n, end=n + 1, start_s=n / 4, end_s=n / 4, estimated=False) for n in range(12))
     audio = Audio(samples=np.arange(3000, dtype=np.float32), rate_hz=1000, words=words, unread=("x",))
     pieces = list(slices(audio, 0.0))
-    assert [len(piece.samples) for piece in pieces[:5]] == [50, 100, 200, 400, 600]
+    assert [len(piece.samples) for piece in pieces[:6]] == [20, 40, 80, 160, 320, 600]
     assert np.array_equal(np.concatenate([piece.samples for piece in pieces]), audio.samples)
     assert [piece.unread for piece in pieces if piece.unread] == [("x",)]
     assert [word for piece in pieces for word in piece.words if word.start_s * 1000 in piece.samples] == list(words)

@@ -1,6 +1,7 @@
 """The speech service of an edge."""
 
 import asyncio
+import re
 import threading
 from collections import OrderedDict
 from contextlib import suppress
@@ -16,6 +17,7 @@ from firstword.edge.stream import Form, RemoteStream
 from firstword.link.messages import Ask
 
 _KNOWN_OPTIONS = 1024
+_PLAIN = re.compile(r"[^<\[]*")
 
 
 class RemoteSpeech:
@@ -25,25 +27,19 @@ class RemoteSpeech:
         self._fleet, self._notices = fleet, notices
         self._voices: dict[str, VoiceInfo] = {}
         self._rates_hz: OrderedDict[SpeechOptions, int] = OrderedDict()
-        """For each call: the options that it has opened a stream with."""
+        """By the options that a backend has accepted."""
         self._latest = threading.local()
 
     def open(self, options: SpeechOptions) -> SpeechStream:
         """A call's further replies do not wait to be admitted, so their text follows with no round trip between."""
-        known = replace(options, refusable=False)
-        if self._fleet.home_of(options.session) and (rate_hz := self._rates_hz.get(known)):
-            return RemoteStream(self._fleet, self._notices, "open", "", options, rate_hz)
-        stream = self._start("open", "", options)
-        self._rates_hz[known] = stream.rate_hz
-        if len(self._rates_hz) > _KNOWN_OPTIONS:
-            self._rates_hz.popitem(last=False)
-        return stream
+        return self._start("open", "", options, waits=not self._fleet.home_of(options.session))
 
     def speak(self, text: str, options: SpeechOptions) -> SpeechStream:
-        return self._start("whole", text, options)
+        """Nothing can be wrong with plain text, so its reply is made ready during the round trip."""
+        return self._start("whole", text, options, waits=not (text.isascii() and _PLAIN.fullmatch(text)))
 
     def speak_phonemes(self, phonemes: str, options: SpeechOptions) -> SpeechStream:
-        return self._start("phonemes", phonemes, options)
+        return self._start("phonemes", phonemes, options, waits=True)
 
     def foresee_unread(self, text: str, options: SpeechOptions) -> list[str]:
         """Of the text that this thread has just begun to speak. It came with the backend's first answer."""
@@ -68,9 +64,17 @@ class RemoteSpeech:
         if not self._voices:
             await self._list_voices([backend])
 
-    def _start(self, form: Form, text: str, options: SpeechOptions) -> SpeechStream:
-        stream = RemoteStream(self._fleet, self._notices, form, text, options)
-        self._latest.unread = stream.opening.result().unread
+    def _start(self, form: Form, text: str, options: SpeechOptions, *, waits: bool) -> SpeechStream:
+        """Options that no backend has accepted yet always wait for one."""
+        known = replace(options, session=None, refusable=False)
+        rate_hz = 0 if waits else self._rates_hz.get(known, 0)
+        stream = RemoteStream(self._fleet, self._notices, form, text, options, rate_hz)
+        opened = stream.opening.result()
+        self._latest.unread = opened.unread
+        if not rate_hz and self._fleet.usable:
+            self._rates_hz[known] = opened.rate_hz
+            if len(self._rates_hz) > _KNOWN_OPTIONS:
+                self._rates_hz.popitem(last=False)
         return stream
 
     async def _list_voices(self, backends: list[Backend]) -> list[VoiceInfo]:

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_CHARS = 2_000_000
 """Of one channel. An edge has its own limit on a request, but a stream that moves brings all the text it ever had."""
-_FIRST_SLICE_S, _LONGEST_SLICE_S = 0.05, 0.6
+_FIRST_SLICE_S, _LONGEST_SLICE_S = 0.02, 0.6
 """None of a message can be played until all of it has come, and after a loss TCP sends only a few packets at once."""
 
 
