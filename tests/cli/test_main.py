@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,9 +30,10 @@ def test_every_setting_has_a_flag():
 
 
 def test_every_flag_has_a_variable_and_is_in_the_manual():
+    overview = (DOCS / "cli.md").read_text(encoding="utf-8")
     for command in typer.main.get_command(build_app()).commands.values():
-        pages = [DOCS / "cli.md", *DOCS.glob(f"{command.name}.md")]
-        manual = "".join(page.read_text(encoding="utf-8") for page in pages)
+        own_pages = re.findall(rf"^\| \[[^]]*`{command.name}`[^]]*\]\((\w+\.md)", overview, re.MULTILINE)
+        manual = overview + "".join((DOCS / page).read_text(encoding="utf-8") for page in own_pages)
         for option in command.params:
             if (flag := option.opts[0]).startswith("--"):
                 name = flag.removeprefix("--").replace("-", "_")

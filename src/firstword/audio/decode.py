@@ -133,4 +133,4 @@ def _resampled(frames: Iterator[av.AudioFrame], rate_hz: int) -> Iterator[Sample
 def check_length(seconds: float, max_s: float) -> None:
     # The margin is for the padding that codecs add.
     if seconds > max_s + 0.25:
-        raise InvalidRequestError(f"The audio is longer than the limit of {max_s:g} s. Send it in parts.")
+        raise InvalidRequestError(f"The audio is longer than the limit of {max_s:g} s.")
