@@ -22,7 +22,7 @@ from firstword.core.errors import InvalidRequestError, quoted
 from firstword.models.names import piper_locale
 
 _SPREAD = 1.15
-"""What `benchmarks.plan` holds the prediction to."""
+"""The accuracy that `benchmarks.plan` checks for."""
 _OF_PEAK = Estimate.guessed(0.25, 0.5, 0.8)
 """What a model that was not itself profiled is taken to reach of a processor's roofs."""
 _MOST_CLIENTS, _MOST_WORDS = 16, 100
