@@ -1,6 +1,7 @@
 """Conversations through an edge, with the real agent and an LLM that follows a script."""
 
 import asyncio
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -9,7 +10,7 @@ from firstword.audio.pcm import to_pcm16, wav_header
 from firstword.core import call
 from firstword.core.conversation import CallOptions, Message, ReplyOptions
 from firstword.core.errors import FirstwordError, InvalidRequestError
-from tests.agent.caller import calling, eventually, plain
+from tests.agent.caller import PATIENCE_S, STORY, Caller, calling, eventually, plain
 from tests.agent.llm.servers import HANG, delta, says
 from tests.agent.sounds import silence, speech
 from tests.edge.rig import MESSAGE, TEXT, Rig, check, metric, states
@@ -129,6 +130,45 @@ def test_a_reply_outside_the_history_goes_on_from_its_last_word(rig, pair):
     caller = converse(edge, talk)
     check([event.audio for event in caller.of(call.ReplyAudio)], TEXT)
     assert (caller.text_of("r"), list(caller.line.history)) == (TEXT, [])
+
+
+def test_a_barge_in_does_not_wait_behind_audio_that_the_caller_has_no_room_for(rig, agents, chat, question):
+    edge, chat.replies[:] = rig.edge(agents[0]), [says(STORY * 2), says("Yes.")]
+
+    async def talk():
+        unread = Caller(await edge.edge.site.agent.call(CallOptions(), refusable=False))
+        with closing(unread.line) as line:
+            await line.send(call.Respond(reply_id="story", options=ReplyOptions()))
+            await eventually(lambda: line._inflow.credit_s <= 0)
+            (story,) = line.history
+            await unread.play(question)
+            async with asyncio.timeout(PATIENCE_S):
+                while not line.history.is_cut(story.id):
+                    await unread.play(silence(0.02))
+                    await asyncio.sleep(0.02)
+
+    edge.fleet.blocking(talk())
+
+
+def test_a_cancel_and_a_second_failure_during_a_failover_are_not_lost(rig, pair):
+    edge = rig.edge(*pair, third := rig.backend(Tones(headroom=0.1)))
+    pair[0].service.halts_at_s = third.service.halts_at_s = 1.0
+
+    async def talk(caller):
+        await caller.line.send(call.Respond(reply_id="r", options=ReplyOptions(), verbatim=TEXT))
+        await caller.until(call.ReplyAudio)
+        pair[1].partition()
+        pair[0].kill()
+        await eventually(lambda: edge.fleet.backends[1].channels)
+        cancelling = asyncio.create_task(caller.line.send(call.Cancel(reply_id="r")))
+        await asyncio.sleep(0)
+        pair[1].kill()
+        await cancelling
+        await caller.until(call.ReplyEnded)
+
+    caller = converse(edge, talk)
+    assert [each.status for each in caller.of(call.ReplyEnded)] == ["cancelled"]
+    assert (caller.kinds.count(call.ReplyStarted), caller.text_of("r")) == (1, TEXT)
 
 
 def test_a_call_leaves_a_draining_backend_between_replies(rig, pair):

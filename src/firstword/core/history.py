@@ -25,6 +25,11 @@ class History:
     def find(self, item_id: str) -> Item | None:
         return self._items.get(item_id)
 
+    def is_cut(self, item_id: str) -> bool:
+        """Whether the caller has stopped this reply. That shows here before the events behind its audio are read."""
+        message = self._message(item_id)
+        return message is not None and message.heard_s is not None
+
     def before(self, item_id: str) -> str | None:
         previous = None
         for each in self._items:

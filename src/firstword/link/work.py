@@ -5,12 +5,13 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
-from firstword.core.call import Call, ReplyAudio, ReplyEnded, Resume
+from firstword.core.call import Call, ReplyAudio, ReplyEnded, ReplyStarted, Resume
 from firstword.core.errors import FirstwordError
 from firstword.core.gate import Guest
 from firstword.core.library import VoiceLibrary
@@ -67,14 +68,16 @@ class Work:
         self._visit = Visit()
         self._guest = enter(self._visit)
         self._inbox: asyncio.Queue[object] = asyncio.Queue()
-        self._credit_s, self._credited = 0.0, asyncio.Event()
+        self._credit_s, self._news = 0.0, asyncio.Event()
         self._chars = 0
         self._replied_s: defaultdict[str, float] = defaultdict(float)
+        self._item_ids: dict[str, str] = {}
+        """Of the replies under way."""
 
     def take(self, message: object) -> None:
         if isinstance(message, messages.Credit):
             self._credit_s += message.audio_s
-            self._credited.set()
+            self._news.set()
         else:
             self._inbox.put_nowait(message)
 
@@ -154,13 +157,18 @@ class Work:
     async def _tell(self, call: Call) -> None:
         async for event in call:
             if isinstance(event, ReplyAudio):
+                # The news of a barge-in is behind this audio, and must not wait for a caller to make room for it.
+                is_unwanted = partial(call.history.is_cut, self._item_ids[event.reply_id])
                 for piece in slices(event.audio, self._replied_s[event.reply_id]):
-                    await self._spend(piece)
-                    self._send(replace(event, audio=piece))
+                    if await self._spend(piece, is_unwanted):
+                        self._send(replace(event, audio=piece))
                 self._replied_s[event.reply_id] += event.audio.length_s
                 continue
-            if isinstance(event, ReplyEnded):
+            if isinstance(event, ReplyStarted):
+                self._item_ids[event.reply_id] = event.item_id
+            elif isinstance(event, ReplyEnded):
                 self._replied_s.pop(event.reply_id, None)
+                self._item_ids.pop(event.reply_id, None)
             self._send(event)
         raise LinkError("A backend ended the call.")
 
@@ -168,6 +176,7 @@ class Work:
         while isinstance(order := await self._inbox.get(), messages.Order):
             if isinstance(order.command, Resume):
                 self._replied_s[order.command.reply_id] = order.command.at_s
+                self._item_ids[order.command.reply_id] = order.command.item_id
             try:
                 await call.send(order.command)
             except FirstwordError as error:
@@ -175,13 +184,18 @@ class Work:
             else:
                 if order.number is not None:
                     self._send(messages.Done(number=order.number))
+            self._news.set()
         raise LinkError("A call takes nothing but orders.")
 
-    async def _spend(self, audio: Audio) -> None:
+    async def _spend(self, audio: Audio, is_unwanted: Callable[[], bool] = lambda: False) -> bool:
+        """Waits for credit. False if the audio became unwanted first, which is looked at after each order."""
         while self._credit_s <= 0:
-            self._credited.clear()
-            await self._credited.wait()
+            if is_unwanted():
+                return False
+            self._news.clear()
+            await self._news.wait()
         self._credit_s -= audio.length_s
+        return True
 
 
 def slices(audio: Audio, at_s: float) -> Iterator[Audio]:

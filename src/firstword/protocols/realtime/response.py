@@ -37,9 +37,7 @@ class Response:
 
     @property
     def is_cut(self) -> bool:
-        """The history knows that the caller has spoken over it before the events that wait behind its audio do."""
-        message = self.history and self.history.find(self.item_id)
-        return isinstance(message, Message) and message.heard_s is not None
+        return self.history is not None and self.history.is_cut(self.item_id)
 
     @property
     def place(self) -> Fields:
