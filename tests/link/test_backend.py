@@ -38,6 +38,13 @@ def test_only_a_key_opens_it_and_only_in_its_own_version(http):
         assert caught.value.response.status_code == status
 
 
+@pytest.mark.parametrize("terms", ['priority = "batch"', "max_streams = 100", "chars_per_minute = 100_000"])
+def test_a_key_that_has_terms_cannot_use_it_to_get_round_them(terms, tmp_path):
+    (path := tmp_path / "keys.toml").write_text(f'version = 1\n[[keys]]\nname = "app"\nkey = "secret"\n{terms}')
+    with serving(Tones(), keys_file=path) as http, pytest.raises(InvalidStatus, match="403"):
+        link(http)
+
+
 @pytest.mark.parametrize("frame", ["text", b"", b"\0\0\0\0\0nonsense"])
 def test_a_bad_frame_ends_the_connection_with_its_cause(http, frame):
     with link(http) as socket:

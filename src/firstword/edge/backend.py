@@ -38,7 +38,7 @@ _GUESSED_COST = 0.05
 _IDLE_SHARE = 0.02
 _REFUSALS = {
     401: "it refuses the backend key",
-    403: f"it does not offer version {VERSION} of the link to this key",
+    403: f"the backend key has limits, or it does not offer version {VERSION} of the link",
     404: f"it does not offer version {VERSION} of the link",
     503: "it is shutting down",
 }

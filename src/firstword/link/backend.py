@@ -1,4 +1,4 @@
-"""The backend's end of the link: a WebSocket that every server offers behind its ordinary keys."""
+"""The backend's end of the link: a WebSocket that every server offers to its keys that have no limits."""
 
 import asyncio
 import time
@@ -31,7 +31,11 @@ def link_routes(gate: Gate, site: Site) -> APIRouter:
 
     @router.websocket(PATH)
     async def link(socket: WebSocket) -> None:
-        enter(gate, socket).require_key()
+        guest = enter(gate, socket)
+        guest.require_key()
+        # The link can pass admission and read stored voices, which no key that was given terms was meant to do.
+        if guest.key.priority == "batch" or guest.key.max_streams or guest.key.chars_per_minute:
+            raise ForbiddenError("The link is for edges, whose keys have no limits and are not for batch work.")
         if "origin" in socket.headers:
             raise ForbiddenError("The link is for edges, not for web pages.")
         try:
@@ -73,7 +77,7 @@ class _Connection:
     def _pong(self, sent_s: float | None = None) -> None:
         site = self._site
         work_s = time.process_time() - time.thread_time()
-        draining, listens = site.draining.is_set(), site.agent.listens
+        draining, listens = site.draining.is_set() or not site.usable(), site.agent.listens
         self._send(0, Pong(sent_s=sent_s, load=site.speech.load(), draining=draining, listens=listens, work_s=work_s))
 
     async def _read(self) -> None:

@@ -39,6 +39,7 @@ class Pong:
     """The ping's. None if it answers none."""
     load: Load
     draining: bool
+    """It takes no new work: it is shutting down, or has lost its card."""
     listens: bool
     work_s: float
     """The processor time of all threads but the event loop's. A hung engine adds nothing to it, unlike a busy one."""
