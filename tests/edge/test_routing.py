@@ -1,10 +1,15 @@
 """Which backend gets a request, and how backends come and go."""
 
 import logging
+import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
+
+from wyoming.event import read_event, write_event
+from wyoming.info import Describe, Info
 
 from firstword.core.errors import BusyError, ModelError
 from firstword.core.speech import SpeechOptions
@@ -131,3 +136,30 @@ def test_the_voices_are_listed_even_with_no_backend(rig, pair):
     assert [voice["id"] for voice in listing["voices"]] == ["low", "high"]
     pair[0].kill()
     assert edge.get("/v1/audio/voices").json() == listing
+
+
+def test_voices_that_are_not_known_yet_do_not_pass_for_none(rig, pair, monkeypatch):
+    monkeypatch.setattr("firstword.protocols.wyoming.voices._PATIENCE_S", 0)
+    pair[0].kill()
+    edge = rig.edge(pair[0], wyoming_port=0, wyoming_discovery=False)
+
+    def described():
+        with socket.create_connection(edge.wyoming, 60) as connection, connection.makefile("rwb") as file:
+            write_event(Describe().event(), file)
+            return [voice.name for voice in Info.from_event(read_event(file)).tts[0].voices]
+
+    assert [edge.get(path).status_code for path in ("/v1/audio/voices", "/v1/voices/low")] == [503, 503]
+    assert described() == []
+    pair[0].mend()
+    until(lambda: states(edge) == ["up"])
+    assert described() == ["low", "high"]
+
+
+def test_a_backend_that_has_lost_its_card_is_not_used(rig, pair, monkeypatch):
+    edge = rig.edge(pair[0])
+    monkeypatch.setattr("firstword.models.device.card_lost", lost := threading.Event())
+    lost.set()
+    until(lambda: edge.get("/health").status_code == 503)
+    assert edge.post(SPEECH, json=pcm("w1")).status_code == 503
+    lost.clear()
+    until(lambda: edge.post(SPEECH, json=pcm("w1")).is_success)

@@ -212,8 +212,7 @@ class Search:
 
 
 def no_backend() -> UnavailableError:
-    message = "No speech server can be reached. Try again in a moment."
-    return UnavailableError(message, reason="no_backend", retry_after_s=_RETRY_AFTER_S)
+    return UnavailableError("No speech server can be reached.", reason="no_backend", retry_after_s=_RETRY_AFTER_S)
 
 
 async def _wait(event: asyncio.Event) -> None:

@@ -11,7 +11,7 @@ from firstword.core.errors import FirstwordError
 from firstword.core.load import Load
 from firstword.core.speech import Reading, SpeechOptions, SpeechStream, VoiceInfo
 from firstword.edge.backend import Backend
-from firstword.edge.fleet import Fleet
+from firstword.edge.fleet import Fleet, no_backend
 from firstword.edge.notices import Notices
 from firstword.edge.stream import Form, RemoteStream
 from firstword.link.messages import Ask
@@ -51,7 +51,9 @@ class RemoteSpeech:
 
     def voices(self) -> list[VoiceInfo]:
         """Those of any backend. With none, the last that were known."""
-        return self._fleet.blocking(self._list_voices(self._fleet.usable))
+        if voices := self._fleet.blocking(self._list_voices(self._fleet.usable)):
+            return voices
+        raise no_backend()
 
     def end_session(self, session: str) -> None:
         with suppress(RuntimeError):  # The loop has closed, and the backends have seen the edge go.

@@ -4,6 +4,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from firstword.core.errors import InvalidRequestError
@@ -11,6 +12,7 @@ from firstword.core.settings import Settings
 from firstword.core.speech import SpeechOptions, SpeechService, SpeechStream
 from firstword.core.visit import Visit
 from firstword.protocols.elevenlabs.fields import ReadingFields
+from firstword.protocols.errors import UnavailableError
 
 _STAND_IN = re.compile(r"[A-Za-z0-9]{20}|None|default")
 """One of the vendor's ids, such as a client has built in. Pipecat with no voice set sends `None`."""
@@ -62,5 +64,7 @@ class Voices:
         first = _FIRST_OF_MIX.findall(voice.casefold())[0].strip()
         if first not in self._languages and not is_stand_in(voice):
             # It may have been added since the last listing.
-            self._languages = {first: ""} | {known.name.casefold(): known.language for known in self._service.voices()}
+            with suppress(UnavailableError):  # An edge that has had no backend yet can still play its message.
+                voices = self._service.voices()
+                self._languages = {first: ""} | {known.name.casefold(): known.language for known in voices}
         return self._languages.get(first) or self._languages.get(first.rpartition(".")[0], "")

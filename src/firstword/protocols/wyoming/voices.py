@@ -1,6 +1,7 @@
 """The voices as Wyoming describes them and asks for them."""
 
 import asyncio
+from contextlib import suppress
 from importlib import metadata
 
 from starlette.concurrency import run_in_threadpool
@@ -9,6 +10,7 @@ from wyoming.info import Attribution, TtsProgram, TtsVoice
 from firstword.core.errors import InvalidRequestError, quoted
 from firstword.core.settings import Settings
 from firstword.core.speech import SpeechService, VoiceInfo
+from firstword.protocols.errors import UnavailableError
 from firstword.protocols.wyoming.events import Voice
 
 _PATIENCE_S = 0.3
@@ -84,7 +86,9 @@ class Voices:
         return self._known or []
 
     async def _list(self) -> None:
-        self._known = [voice for voice in await run_in_threadpool(self._service.voices) if not voice.needs_acceptance]
+        with suppress(UnavailableError):  # An edge that has had no backend yet.
+            voices = await run_in_threadpool(self._service.voices)
+            self._known = [voice for voice in voices if not voice.needs_acceptance]
 
 
 def _without_region(tag: str) -> str:
