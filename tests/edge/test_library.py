@@ -70,3 +70,10 @@ def test_two_edges_agree_and_a_damaged_copy_is_fetched_again(rig, backends, stor
     until(lambda: not (names(other.edge.site.library) or names(stores[0]) or names(stores[1])))
     assert not list(tmp_path.glob("**/*.voice"))
     assert states(other) == ["up", "up"]
+
+
+def test_a_name_is_matched_as_a_server_matches_it(rig, backends, stores):
+    edge = rig.edge(*backends)
+    assert add(edge, "Zo\u00eb Ann").is_success
+    assert edge.delete(f"{VOICES}/zoe\u0308ann").is_success
+    assert list(map(names, stores)) == [[], []]

@@ -1,6 +1,7 @@
 """With no backend left."""
 
 import json
+import logging
 from base64 import b64decode
 
 import httpx
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
+from firstword.core.errors import ModelError
 from firstword.core.speech import SpeechOptions
 from firstword.edge import notices
 from tests.edge.rig import MESSAGE, TEXT, joined, metric, until
@@ -98,6 +100,20 @@ def test_it_survives_a_restart_and_can_stand_for_any_request(rig, edge, pair):
     restarted = rig.edge(pair[0], config={"http_outage": "message"})
     assert said(restarted.post(SPEECH, json=pcm("w1", voice="low")).content, "low") == MESSAGE
     assert restarted.post(SPEECH, json={"input": "w1"}).headers["content-type"] == "audio/mpeg"
+    assert restarted.post("/v1/text-to-speech/low", json={"text": "w1", "language_code": "en"}).is_success
+
+
+def test_it_is_asked_for_again_if_a_backend_could_not_render_it(rig, pair, monkeypatch, caplog):
+    def fail(text, options):
+        raise ModelError("The download failed.")
+
+    caplog.set_level(logging.DEBUG, "firstword.edge")
+    with monkeypatch.context() as patch:
+        patch.setattr(pair[0].service, "speak", fail)
+        edge = rig.edge(pair[0])
+        until(lambda: "not rendered" in caplog.text)
+    edge.post(SPEECH, json=pcm("w1", voice="low"))
+    rig.messages(2)
 
 
 def test_only_so_many_voices_are_kept(rig, edge, tmp_path, monkeypatch):

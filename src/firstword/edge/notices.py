@@ -14,6 +14,7 @@ import numpy as np
 from firstword.audio.pcm import to_pcm16, wav_header
 from firstword.core.disk import replace_file
 from firstword.core.errors import FirstwordError
+from firstword.core.library import name_key
 from firstword.core.speech import Audio, SpeechOptions, SpeechStream
 from firstword.edge.backend import Backend
 from firstword.edge.fleet import Fleet
@@ -40,6 +41,8 @@ class Notices:
 
     def want(self, voice: str | None) -> None:
         """Quick. Call it for each voice that a backend has accepted."""
+        if voice is not None:
+            self.want(None)  # It stands in for any that is missing, so it must not be.
         if voice in self._fresh:
             self._fresh.move_to_end(voice)
         elif self._waiting.qsize() < _MOST_WAITING or voice is None:
@@ -61,7 +64,8 @@ class Notices:
 
     def forget(self, voice: str) -> None:
         """No trace of a deleted voice is to stay."""
-        self._fresh.pop(voice, None)
+        for spelling in [each for each in self._fresh if self._path(each) == self._path(voice)]:
+            del self._fresh[spelling]
         self._remove(self._path(voice))
 
     def reconfigure(self) -> None:
@@ -87,13 +91,15 @@ class Notices:
                     self._prune()
             except FirstwordError as error:
                 log.debug("The outage message was not rendered: %s", error)
-                if not self._fleet.usable:
+                if self._fleet.usable:
+                    self._fresh.pop(voice, None)  # So that its next use asks again.
+                else:
                     self._waiting.put_nowait(voice)
             except OSError as error:
                 log.warning("Cannot keep the outage message in %s: %s.", self._folder, error.strerror)
 
     def _path(self, voice: str | None) -> Path:
-        name = (voice or "").strip().casefold().encode(errors="surrogatepass")
+        name = name_key(voice or "").encode(errors="surrogatepass")
         return self._folder / f"{hashlib.sha256(name).hexdigest()[:32]}.wav"
 
     def _prune(self) -> None:

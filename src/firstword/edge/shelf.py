@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from firstword.core.disk import replace_file
 from firstword.core.errors import ModelError
-from firstword.core.library import AddedVoice
+from firstword.core.library import AddedVoice, name_key
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +29,13 @@ class Shelf:
                 log.warning("%s is damaged. Its voice will be copied again if a backend has it.", path)
                 continue
             if voice.digest not in self.deleted and self.is_news(voice):
-                self._voices[voice.name.casefold()] = voice
+                self._voices[name_key(voice.name)] = voice
 
     def voices(self) -> list[AddedVoice]:
         return sorted(self._voices.values(), key=lambda voice: voice.name)
 
     def find(self, name: str) -> AddedVoice | None:
-        return self._voices.get(name.strip().casefold())
+        return self._voices.get(name_key(name))
 
     def is_news(self, voice: AddedVoice) -> bool:
         """Of two voices of one name, the later stands."""
@@ -57,7 +57,7 @@ class Shelf:
             self.delete(older)
         self._path(voice.digest, "deleted").unlink(missing_ok=True)
         self.deleted.discard(voice.digest)
-        self._voices[voice.name.casefold()] = voice
+        self._voices[name_key(voice.name)] = voice
 
     def delete(self, voice: AddedVoice) -> None:
         replace_file(self._path(voice.digest, "deleted"), b"")
@@ -66,7 +66,7 @@ class Shelf:
 
     def _remove(self, voice: AddedVoice) -> None:
         if self.find(voice.name) == voice:
-            del self._voices[voice.name.casefold()]
+            del self._voices[name_key(voice.name)]
         for suffix in ("json", "voice"):
             self._path(voice.digest, suffix).unlink(missing_ok=True)
 
