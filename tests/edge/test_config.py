@@ -57,6 +57,7 @@ def test_a_time_with_no_zone_is_utc(tmp_path, written):
         ("2027-03-01T18:00:00Z", "1803924000", "line 7: `available_until`"),
         ("https://speech", "https://user:hush@speech", "line 10: `url`: write it as"),
         ("https://speech.example.com", "speech.example.com:8880", "line 10: `url`"),
+        ("https://speech.example.com", "http://10.0.0..3:8880", "line 10: `url`: write it as"),
         ("https://speech.example.com", "http://host:99999", "line 10: `url`"),
         ("https://speech.example.com", "http://10.0.0.2:8880", "line 9: an earlier backend has the same"),
         ('url = "https://speech.example.com"\n', "", "line 9: `url`: each backend needs one"),

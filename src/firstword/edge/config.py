@@ -49,7 +49,8 @@ class BackendConfig(_Keyed):
     def _check_url(cls, text: str) -> str:
         try:
             url = URL(text.strip())
-            is_plain = url.host and url.port and not (url.user or url.password or url.query_string or url.fragment)
+            host = (url.raw_host or "").encode("idna")  # As the resolver will, which takes no empty or long label.
+            is_plain = host and url.port and not (url.user or url.password or url.query_string or url.fragment)
         except ValueError:
             is_plain = False
         if not is_plain or url.scheme not in ("http", "https") or re.search(r"\s", text.strip()):
