@@ -69,6 +69,31 @@ def test_text_that_is_still_arriving_goes_with_it(rig, pair):
     check([*chunks, *reader], TEXT)
 
 
+@pytest.mark.parametrize("text", ["Go on.", "<speak>Go <emphasis>on</emphasis>.</speak>"])
+def test_a_failure_between_the_last_word_and_the_end_repeats_nothing(rig, engine, text):
+    first = rig.backend(engine)
+    second = rig.relay(engine, first.http)
+    second.kill()
+    edge = rig.edge(first, second)
+    stream = edge.speech.open(SpeechOptions())
+    stream.push(text)
+    stream.flush()
+    reader, chunks = iter(stream), []
+    while stream._splice.from_char < text.index("on") + 2 or len(stream._inflow):
+        chunks.append(next(reader))
+    second.mend()
+    until(lambda: states(edge) == ["up", "up"])
+    first.kill()
+    stream.end()
+    samples, words = joined([*chunks, *reader])
+    assert [word.text for word in words] == ["Go", "on"]
+    unbroken = edge.speech.open(SpeechOptions())
+    unbroken.push(text)
+    unbroken.flush()
+    unbroken.end()
+    assert np.count_nonzero(samples) < np.count_nonzero(joined(list(unbroken))[0]) + 0.05 * stream.rate_hz
+
+
 def test_a_stream_that_stops_progressing_moves_though_its_backend_answers(rig, pair):
     edge = rig.edge(*pair)
     rig.messages(1)
