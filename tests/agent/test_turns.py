@@ -310,3 +310,15 @@ async def test_without_models_a_call_speaks_verbatim_and_in_order(engine):
     assert speakers == sorted(speakers)
     assert set(speakers) == {"a", "c"}
     assert not list(caller.line.history)
+
+
+@in_a_loop
+async def test_commits_and_clears_lose_no_time_from_the_count_of_the_audio(scripted, say):
+    async with calling(scripted, CallOptions(turns=TurnDetection(responds=False))) as caller:
+        for _ in range(50):
+            await caller.play(silence(0.06))
+            await caller.line.send(call.Clear())
+        await caller.play(words := say("What is the weather"))
+        await caller.line.send(call.Commit())
+        assert (await caller.until(call.Committed)).by_client
+    assert caller.of(call.SpeechStopped)[0].at_s == pytest.approx(3 + len(words) / 16_000)

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import closing
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from firstword.audio.pcm import to_pcm16, wav_header
@@ -16,6 +17,7 @@ from tests.agent.sounds import silence, speech
 from tests.edge.rig import MESSAGE, TEXT, Rig, check, metric, states
 from tests.edge.tones import Tones
 from tests.protocols.realtime import calling as realtime
+from tests.protocols.realtime.peers import with_browser
 
 QUESTION = "What is the weather like today?"
 
@@ -93,6 +95,59 @@ def test_a_committed_turn_and_its_reply_survive_before_either_is_answered(rig, a
     assert asked(chat.requests[-1])[1:] == [("user", plain(QUESTION))]
     assert [caller.kinds.count(kind) for kind in (call.Committed, call.Transcribed, call.ReplyStarted)] == [1, 1, 1]
     assert [plain(item.text) for item in caller.line.history] == [plain(QUESTION), "fine"]
+
+
+def test_an_empty_commit_that_was_lost_is_refused_once_and_repeats_no_turn(rig, agents, question):
+    edge = rig.edge(*agents)
+
+    async def talk(caller):
+        holder = agents[edge.fleet.backends.index(caller.line._leg.backend)]
+        holder.partition()
+        committing = asyncio.create_task(caller.line.send(call.Commit()))
+        await asyncio.sleep(0)
+        holder.kill()
+        await committing
+        assert (await caller.until(call.Trouble)).code == "input_audio_buffer_commit_empty"
+        holder.mend()
+        await caller.play(question)
+        await caller.line.send(call.Commit())
+        await caller.until(call.Transcribed)
+        assert list(caller.line._turns.replay()) == []
+
+    converse(edge, talk, CallOptions(turns=None))
+
+
+def test_a_reply_that_is_owed_is_given_though_the_caller_has_coughed_since(rig, agents, chat):
+    edge, chat.replies[:] = rig.edge(*agents), [says("Fine.")]
+
+    async def talk(caller):
+        # As a backend tells it just before it dies: a turn, and then a sound that holds the answer back.
+        await caller.play(silence(2))
+        for event in (
+            call.Committed(item_id="turn"),
+            call.Transcribed(item_id="turn", text=QUESTION),
+            call.SpeechStarted(item_id="cough", at_s=1.5),
+        ):
+            caller.line._receive(event)
+        kill_holder(caller, edge, agents)
+        await caller.until(call.ReplyEnded)
+
+    caller = converse(edge, talk)
+    assert [item.text for item in caller.line.history] == [QUESTION, "Fine."]
+
+
+@with_browser
+async def test_a_webrtc_call_goes_on_through_a_failure(browser, rig, agents, chat, engine):
+    edge, chat.replies[:] = rig.edge(*agents), [[delta("It is sunny. It costs "), HANG], says("$2 today.")]
+    await browser.dial(edge)
+    browser.microphone.say(realtime.speech(engine, QUESTION))
+    assert plain((await browser.until(realtime.TRANSCRIBED))["transcript"]) == plain(QUESTION)
+    await browser.until("output_audio_buffer.started")
+    max(agents, key=lambda relay: len(relay.upstream)).kill()
+    (item,) = (await browser.until("response.done"))["response"]["output"]
+    await browser.until("output_audio_buffer.stopped")
+    assert item["content"][0]["transcript"] == "It is sunny. It costs $2 today."
+    assert sum(np.abs(frame).max() > 100 for frame in browser.frames) * 0.02 > 1.5
 
 
 def test_a_reply_that_is_still_being_written_goes_on(rig, agents, chat):

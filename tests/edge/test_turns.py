@@ -24,6 +24,10 @@ def sound(turns, item_id, start_s, end_s):
     return [turns.for_caller(event) for event in events]
 
 
+def committed(item_id):
+    return call.Committed(item_id=item_id, by_client=True)
+
+
 def test_with_no_turn_under_way_only_the_last_seconds_are_kept():
     turns = Turns()
     hear(turns, 60)
@@ -58,23 +62,34 @@ def test_commits_are_made_again_in_their_places_and_keep_their_ids():
     turns.detects = False
     hear(turns, 5)
     turns.committing()
-    turns.for_caller(call.Committed(item_id="told"))
+    turns.for_caller(committed("told"))
     hear(turns, 2)
     turns.committing()
     hear(turns, 1)
     assert replayed(turns) == [(0, 5), call.Commit(), (5, 7), call.Commit(), (7, 8)]
-    assert turns.for_caller(call.Committed(item_id="again")) is None
-    assert turns.for_caller(call.Committed(item_id="second")) == call.Committed(item_id="second")
+    assert turns.for_caller(committed("again")) is None
+    assert turns.for_caller(committed("second")) == committed("second")
     assert turns.for_caller(call.Transcribed(item_id="again", text="One.")).item_id == "told"
     assert turns.for_backend(call.Delete(item_id="told")) == call.Delete(item_id="again")
     assert replayed(turns) == [(5, 7), call.Commit(), (7, 8)]
 
 
-def test_a_commit_is_not_taken_for_that_of_a_turn_that_had_ended_by_itself():
+def test_a_commit_is_not_taken_for_that_of_a_turn_that_has_just_ended_by_itself():
     turns = Turns()
     hear(turns, 4)
-    sound(turns, "detected", 1, 2)
+    sound(turns, "detected", 1, 3.9)
     turns.committing()
-    for item_id in ("detected", "committed"):
-        turns.for_caller(call.Committed(item_id=item_id))
-    assert [turns.is_by_client(item_id) for item_id in ("detected", "committed")] == [False, True]
+    turns.for_caller(call.Committed(item_id="detected"))
+    turns.for_caller(call.Transcribed(item_id="detected", text="One."))
+    turns.for_caller(committed("committed"))
+    assert replayed(turns) == [(3.9, 4), call.Commit()]
+
+
+def test_the_audio_of_a_commit_is_kept_until_a_backend_has_answered_it():
+    turns = Turns()
+    hear(turns, 4)
+    at_s = turns.committing()
+    hear(turns, 6)
+    assert replayed(turns) == [(0.5, 4), call.Commit(), (4, 10)]
+    turns.not_committing(at_s)
+    assert replayed(turns) == [(6.5, 10)]

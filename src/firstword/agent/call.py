@@ -64,6 +64,8 @@ class LocalCall:
                 await self._respond(command)
             case call.Resume():
                 await self._resume(command)
+            case call.Owe():
+                self._listening().owe_reply()
             case call.Cancel(reply_id=reply_id):
                 self._replies.cancel(reply_id)
 

@@ -112,15 +112,16 @@ class Ear:
                 raise CommandError(message, code="input_audio_buffer_commit_empty")
             turn.timing = TurnTiming(spoken_s=time.monotonic(), arrived_s=time.monotonic())
             self._recognise_tape(turn, self._tape.samples(to_the_last=True))
-        turn.timing.final_s, turn.end_s, turn.committed = time.monotonic(), self.heard_s, True
         self.turn = None
         self.clear()
+        turn.timing.final_s, turn.end_s, turn.committed = time.monotonic(), self.heard_s, True
         return turn
 
     def clear(self) -> None:
         if self.turn:
             self.turn.drop()
         self.turn, self._endpointer, self._settled_parts = None, Endpointer(), 0
+        self.heard_s += self._tape.unframed_s
         self._tape.clear()
 
     def _make_room(self, length_s: float) -> None:

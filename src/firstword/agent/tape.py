@@ -39,6 +39,10 @@ class Tape:
     def length_s(self) -> float:
         return (len(self.frames) * FRAME + len(self._rest)) / HEARING_RATE_HZ
 
+    @property
+    def unframed_s(self) -> float:
+        return len(self._rest) / HEARING_RATE_HZ
+
     def cut(self, samples: Samples) -> list[Frame]:
         """The whole frames that these samples complete. They are not yet on the tape."""
         now_s = time.monotonic()

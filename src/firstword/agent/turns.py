@@ -80,7 +80,7 @@ class TurnTaking:
         self.ended(turn)
         # Otherwise it takes its place in the history after the turns that are still being recognised.
         if is_next:
-            self._events.put(call.Committed(item_id=turn.id))
+            self._events.put(call.Committed(item_id=turn.id, by_client=True))
 
     def clear(self) -> None:
         if (turn := self.ear.turn) and turn.announced:
@@ -94,6 +94,10 @@ class TurnTaking:
         for turn in self._closings:
             turn.awaited = True
         self._owe_nothing()
+
+    def owe_reply(self) -> None:
+        self._owes_reply = True
+        self.answer()
 
     def close(self) -> None:
         self.ear.clear()
@@ -178,7 +182,7 @@ class TurnTaking:
         if previous:
             await previous
             if turn.committed:
-                self._events.put(call.Committed(item_id=turn.id))
+                self._events.put(call.Committed(item_id=turn.id, by_client=True))
         try:
             await asyncio.gather(*turn.parts)
         except Exception as error:

@@ -87,11 +87,16 @@ class Resume:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Owe:
+    """Another machine heard the caller's last turn, and did not answer it. Do so once the floor is free."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cancel:
     reply_id: str
 
 
-Command = Hear | Commit | Clear | Configure | Insert | Delete | Truncate | Respond | Resume | Cancel
+Command = Hear | Commit | Clear | Configure | Insert | Delete | Truncate | Respond | Resume | Owe | Cancel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +129,8 @@ class Committed:
     """The caller's turn is in the history. Transcribed follows."""
 
     item_id: str
+    by_client: bool = False
+    """It was ended by a Commit, and not by silence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,6 +274,9 @@ class AgentService(Transcriber, Protocol):
 
     @property
     def listens(self) -> bool: ...
+
+    @property
+    def has_demo_llm(self) -> bool: ...
 
     async def call(self, options: CallOptions, history: Sequence[Item] = (), *, refusable: bool = True) -> Call:
         """Raises BusyError if there is no room for another call."""

@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from firstword.core import call
 from firstword.core.call import Command, Event
-from firstword.core.conversation import CallOptions, Item, new_id
+from firstword.core.conversation import CallOptions, Item
 from firstword.core.errors import FirstwordError, InvalidRequestError
 from firstword.core.history import History
 from firstword.core.recognition import HEARING_RATE_HZ
@@ -129,11 +130,11 @@ class RemoteCall:
     async def _commit(self) -> None:
         if self._stand_in:
             raise no_backend()
-        self._turns.committing()
+        at_s = self._turns.committing()
         try:
             await self._order(call.Commit())  # If it is lost, it goes to the next backend with its audio.
         except FirstwordError:
-            self._turns.not_committing()
+            self._turns.not_committing(at_s)
             raise
 
     def _note(self, command: Command) -> None:
@@ -205,32 +206,40 @@ class RemoteCall:
 
     def _catch_up(self) -> None:
         """Tell a new backend what was under way, behind the Dial and so in the same round trip."""
-        replies = self._replies
-        if replies.is_owed and not (replies.open or replies.asked or self._turns.unfinished_ids):
-            reply_id = new_id("resp")
-            replies.asked[reply_id] = call.Respond(reply_id=reply_id, options=self._options.reply)
+        replies, commits_s = self._replies, iter(self._turns.commits_s)
         resumptions = list(replies.resumptions())
         # The caller's audio may interrupt a reply that has begun, and may be what one that has not is to answer.
         begun, unbegun = ([each for each in resumptions if bool(each.text) is has_text] for has_text in (True, False))
         for command in (*begun, *self._turns.replay(), *unbegun, *replies.asked.values()):
-            self._post(command, self._watch(command) if isinstance(command, call.Resume | call.Respond) else None)
+            if isinstance(command, call.Resume | call.Respond):
+                self._post_watched(command, partial(self._fail_reply, command.reply_id))
+            elif isinstance(command, call.Commit):
+                self._post_watched(command, partial(self._drop_commit, next(commits_s)))
+            else:
+                self._post(command)
+        if replies.is_owed and not (replies.open or replies.asked):
+            self._post(call.Owe())
 
-    def _watch(self, command: call.Resume | call.Respond) -> int:
-        """Nobody waits for this command, so if it is refused the reply must be ended here."""
+    def _post_watched(self, command: Command, on_refusal: Callable[[FirstwordError], None]) -> None:
+        """For a command that nobody waits for."""
 
         def check(answer: asyncio.Future[Done | None]) -> None:
             if (done := answer.result()) and done.error:
-                self._replies.open.pop(command.reply_id, None)
-                self._replies.asked.pop(command.reply_id, None)
-                message = str(done.error)
-                self._emit(
-                    call.ReplyEnded(reply_id=command.reply_id, status="failed", reason="speech", message=message)
-                )
+                on_refusal(done.error)
 
         number = next(self._numbers)
         self._answers[number] = asyncio.get_running_loop().create_future()
         self._answers[number].add_done_callback(check)
-        return number
+        self._post(command, number)
+
+    def _fail_reply(self, reply_id: str, error: FirstwordError) -> None:
+        self._replies.open.pop(reply_id, None)
+        self._replies.asked.pop(reply_id, None)
+        self._emit(call.ReplyEnded(reply_id=reply_id, status="failed", reason="speech", message=str(error)))
+
+    def _drop_commit(self, at_s: float, error: FirstwordError) -> None:
+        self._turns.not_committing(at_s)
+        self._emit(call.Trouble(code=getattr(error, "code", "server_error"), message=str(error)))
 
     def _receive(self, message: object) -> None:
         if isinstance(message, Opened):
@@ -256,7 +265,7 @@ class RemoteCall:
             case call.TurnTimed(budget=budget):
                 round_trip_s = self._leg.backend.round_trip_s
                 event = replace(event, budget=budget.across(round_trip_s, there="backend_link", back="backend_link"))
-            case call.Committed(item_id=item_id) if not self._turns.is_by_client(item_id):
+            case call.Committed(by_client=False):
                 turns, has_reply = self._options.turns, any(r.start.remembered for r in self._replies.open.values())
                 self._replies.is_owed = bool(turns and turns.responds and not (has_reply and turns.interrupts))
             case call.ReplyEnded(reply_id=reply_id, status=status):

@@ -62,8 +62,10 @@ class Turns:
     def is_speaking(self) -> bool:
         return any(turn.end_s is None for turn in self._open.values())
 
-    def is_by_client(self, item_id: str) -> bool:
-        return item_id in self._open and self._open[item_id].by_client
+    @property
+    def commits_s(self) -> list[float]:
+        """The places of the commits that `replay` makes."""
+        return [*(turn.end_s or 0.0 for turn in self._open.values() if turn.by_client), *self._commits_s]
 
     def hear(self, samples: Samples) -> None:
         self._tape.append(samples)
@@ -75,12 +77,13 @@ class Turns:
         while self._tape and self._heard - self._held + len(self._tape[0]) <= self._from_s * HEARING_RATE_HZ:
             self._held -= len(self._tape.popleft())
 
-    def committing(self) -> None:
+    def committing(self) -> float:
         self._commits_s.append(self.heard_s)
+        return self.heard_s
 
-    def not_committing(self) -> None:
-        if self._commits_s:
-            self._commits_s.pop()
+    def not_committing(self, at_s: float) -> None:
+        if at_s in self._commits_s:
+            self._commits_s.remove(at_s)
 
     def clear(self) -> None:
         self._open = {item_id: turn for item_id, turn in self._open.items() if turn.end_s is not None}
@@ -97,13 +100,14 @@ class Turns:
         audio = np.concatenate([np.zeros(0, np.float32), *self._tape])
         at_s = self._origin_s = max(self._from_s, tape_s)
         self._unmatched, self._old_ids, self._replayed_s = list(self._open), {}, self.heard_s
-        for commit_s in (*(turn.end_s for turn in self._open.values() if turn.by_client), *self._commits_s, None):
-            start, end = (round((place_s - tape_s) * HEARING_RATE_HZ) for place_s in (at_s, commit_s or self.heard_s))
+        for commit_s in (*self.commits_s, None):
+            until_s = self.heard_s if commit_s is None else max(at_s, commit_s)
+            start, end = (round((place_s - tape_s) * HEARING_RATE_HZ) for place_s in (at_s, until_s))
             if end > start:
                 yield call.Hear(samples=audio[start:end])
-            if commit_s:
+            if commit_s is not None:
                 yield call.Commit()
-                at_s = commit_s
+            at_s = until_s
 
     def for_backend(self, command: Command) -> Command:
         new_ids = {old: new for new, old in self._old_ids.items()}
@@ -130,7 +134,8 @@ class Turns:
 
     @property
     def _from_s(self) -> float:
-        next_s = max(self._done_s, self.heard_s - _UNNOTICED_S) if self.detects else self._done_s
+        until_s = self._commits_s[0] if self._commits_s else self.heard_s
+        next_s = max(self._done_s, until_s - _UNNOTICED_S) if self.detects else self._done_s
         return max(min([next_s, *(turn.start_s for turn in self._open.values())]), self.heard_s - _MOST_S)
 
     def _follow(self, event: _TurnEvent) -> Event | None:
@@ -147,16 +152,12 @@ class Turns:
         turn.told.add(type(event))
         if isinstance(event, call.SpeechStopped):
             turn.end_s = event.at_s
-        elif isinstance(event, call.Committed) and self._is_next_commit(turn):
+        elif isinstance(event, call.Committed) and event.by_client and self._commits_s:
             turn.end_s, turn.by_client = self._commits_s.popleft(), True
         elif isinstance(event, call.Transcribed):
             self._finish(event.item_id)
         self._done_s = max(self._done_s, turn.end_s or 0.0)
         return event
-
-    def _is_next_commit(self, turn: _Turn) -> bool:
-        """A turn that ended by itself before a Commit may be recognised, and so committed, after it was sent."""
-        return bool(self._commits_s) and (turn.end_s is None or turn.end_s >= self._commits_s[0] - _SLACK_S)
 
     def _match(self, event: _TurnEvent) -> None:
         """Turns are found again in their order. A sound that had no words may not be found again at all."""
