@@ -7,7 +7,10 @@ from wyoming.audio import AudioChunk
 from wyoming.event import read_event, write_event
 from wyoming.tts import Synthesize
 
+from firstword.agent.agent import Agent
+from firstword.core.settings import Settings
 from tests.edge.rig import Rig
+from tests.edge.tones import Tones
 from tests.server.live import SPEECH, pcm
 
 
@@ -48,3 +51,9 @@ def test_so_is_wyomings(both):
 
     direct, relayed = (b"".join(spoken(http)) for http in both)
     assert relayed == direct != b""
+
+
+def test_the_page_is_told_of_a_backends_demo_llm(rig):
+    service = Tones()
+    edge = rig.edge(rig.backend(service, Agent(service, Settings(agent=True))))
+    assert edge.get("/page/about.json").json() == {"listens": True, "demo_llm": True, "plans": False}

@@ -1,13 +1,13 @@
 import re
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 import firstword.page
+from firstword.agent.agent import Agent
 from firstword.core.settings import Settings
 from firstword.page.routes import page_routes
 from tests.server.live import serving
@@ -55,5 +55,6 @@ def test_nothing_else_is_served(http, name):
 )
 def test_the_page_is_told_of_the_demo_llm_and_of_no_planner(settings, demo):
     app = FastAPI()
-    app.include_router(page_routes(SimpleNamespace(listens=True), Settings(**settings)))
-    assert TestClient(app).get("/page/about.json").json() == {"listens": True, "demo_llm": demo, "plans": False}
+    app.include_router(page_routes(Agent(None, Settings(**settings))))
+    about = TestClient(app).get("/page/about.json").json()
+    assert about == {"listens": bool(settings), "demo_llm": demo, "plans": False}

@@ -23,7 +23,7 @@ class Agent:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         if settings.agent and not find_spec("faster_whisper"):
             raise FirstwordError('--agent needs the agent extra. From the clone, run: pip install ".[agent]"')
-        self.listens = settings.agent
+        self.listens, self.has_demo_llm = settings.agent, settings.agent and not settings.llm_url
         self._engine, self._settings = engine, settings
         self._faculties: Faculties | None = None
 

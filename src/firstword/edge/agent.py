@@ -24,6 +24,10 @@ class RemoteAgent:
         known = [backend.listens for backend in self._fleet.backends if backend.listens is not None]
         return any(known) or not known
 
+    @property
+    def has_demo_llm(self) -> bool:
+        return any(backend.has_demo_llm for backend in self._fleet.backends)
+
     async def call(self, options: CallOptions, history: Sequence[Item] = (), *, refusable: bool = True) -> Call:
         call = RemoteCall(self._fleet, self._notices, options, history)
         await call.open(refusable=refusable)

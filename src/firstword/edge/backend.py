@@ -62,6 +62,7 @@ class Backend:
         self.wires: list[Wire] = []
         self.load = _NO_LOAD
         self.listens: bool | None = None
+        self.has_demo_llm = False
         self.retired = False
         """It has left the configuration, and is kept only until its work is done."""
         self.tried = asyncio.Event()
@@ -226,7 +227,7 @@ class Backend:
         self._silent_s = 0.0
         if pong:
             now_s, (work_s, read_at_s) = time.monotonic(), self._work
-            self.load, self.listens = pong.load, pong.listens
+            self.load, self.listens, self.has_demo_llm = pong.load, pong.listens, pong.has_demo_llm
             if now_s - read_at_s >= _QUIET_S:
                 self._work = pong.work_s, now_s
                 # Slow models work in other processes. The reading can fall, between the replicas of a cluster.

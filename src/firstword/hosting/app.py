@@ -88,7 +88,7 @@ def create_app(
     calls = Calls(exchange)
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=partial(_lifespan, calls))
     handle_errors(app, is_elevenlabs, http_error)
-    app.include_router(page_routes(site.agent, settings))
+    app.include_router(page_routes(site.agent))
     # The site's own come first, so that it can replace any of the others.
     for routes in (
         *site.routes(gate),

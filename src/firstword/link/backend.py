@@ -76,9 +76,15 @@ class _Connection:
 
     def _pong(self, sent_s: float | None = None) -> None:
         site = self._site
-        work_s = time.process_time() - time.thread_time()
-        draining, listens = site.draining.is_set() or not site.usable(), site.agent.listens
-        self._send(0, Pong(sent_s=sent_s, load=site.speech.load(), draining=draining, listens=listens, work_s=work_s))
+        pong = Pong(
+            sent_s=sent_s,
+            load=site.speech.load(),
+            draining=site.draining.is_set() or not site.usable(),
+            listens=site.agent.listens,
+            work_s=time.process_time() - time.thread_time(),
+            has_demo_llm=site.agent.has_demo_llm,
+        )
+        self._send(0, pong)
 
     async def _read(self) -> None:
         assembler, beat_s = Assembler(), 0.0

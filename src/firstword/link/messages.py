@@ -43,6 +43,7 @@ class Pong:
     listens: bool
     work_s: float
     """The processor time of all threads but the event loop's. A hung engine adds nothing to it, unlike a busy one."""
+    has_demo_llm: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,6 @@ from starlette.routing import NoMatchFound
 from starlette.staticfiles import StaticFiles
 
 from firstword.core.call import AgentService
-from firstword.core.settings import Settings
 
 _POLICY = (
     "default-src 'none'",
@@ -32,7 +31,7 @@ _HEADERS = {
 }
 
 
-def page_routes(agent: AgentService, settings: Settings) -> APIRouter:
+def page_routes(agent: AgentService) -> APIRouter:
     router = APIRouter()
     files = StaticFiles(directory=Path(__file__).with_name("static"))
 
@@ -40,7 +39,7 @@ def page_routes(agent: AgentService, settings: Settings) -> APIRouter:
     async def about(request: Request) -> Response:
         facts = {
             "listens": agent.listens,
-            "demo_llm": settings.agent and not settings.llm_url,
+            "demo_llm": agent.has_demo_llm,
             "plans": _has_route(request, "plan"),
         }
         return JSONResponse(facts, headers=_HEADERS)
