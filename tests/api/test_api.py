@@ -12,6 +12,7 @@ import pytest
 
 import firstword
 from firstword import AsyncSpeaker, FirstwordError, Speaker
+from firstword.core.speech import VoiceInfo
 from firstword.models.catalogue import Catalogue
 from tests.models.toy_piper import write_voice
 
@@ -46,6 +47,13 @@ def test_the_public_names():
     assert all(getattr(firstword, name).__name__ == name for name in firstword.__all__)
     for speaker in (Speaker, AsyncSpeaker):
         assert {name for name in vars(speaker) if name[0] != "_"} == {"speak", "stream", "voices", "warm", "close"}
+
+
+def test_the_results_have_the_documented_attributes_and_no_others():
+    tables = DOCS.read_text().partition("## Results")[2].partition("## Errors")[0].strip().split("\n\n")
+    for kind, table in zip((firstword.Speech, firstword.Word, VoiceInfo), tables, strict=True):
+        documented = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)", row.split("|")[1])}
+        assert {name for name in (*kind.__annotations__, *dir(kind)) if name[0] != "_"} == documented
 
 
 def test_importing_and_making_a_speaker_load_no_runtime(tmp_path):

@@ -15,6 +15,12 @@ def test_any_keyring_with_the_key_accepts_its_token_on_that_keys_terms():
     assert KEYRING.admit(text) == (MAIN, TOKEN)
 
 
+def test_a_token_of_version_1_is_accepted():
+    terms = "ek_1.4102444800.aeca0216409fce2c.eJyrVsrMKy4pKk0uyczPK1ayUvLIVKoFAFkoB6E"
+    text = f"{terms}.7a395fee99b03a6c16dfd06370b09adb2459db8a36d38565a064d1c6c20b26f0"
+    assert KEYRING.admit(text) == (MAIN, Token(expires_at=4102444800, session={"instructions": "Hi"}))
+
+
 def test_removing_a_key_ends_its_tokens():
     with pytest.raises(UnauthorizedError, match="not made with"):
         Keyring([("sk-other", OTHER)]).admit(KEYRING.sign(MAIN, TOKEN))

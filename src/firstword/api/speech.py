@@ -7,12 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from firstword.core.errors import InvalidRequestError, quoted
-from firstword.core.speech import Audio
+from firstword.core.speech import Samples, Word
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Speech(Audio):
+class Speech:
     """Mono float32 `samples` at `rate_hz`, with the `words` that begin in them and any text left `unread`."""
+
+    samples: Samples
+    rate_hz: int
+    words: tuple[Word, ...] = ()
+    unread: tuple[str, ...] = ()
 
     @property
     def duration_s(self) -> float:

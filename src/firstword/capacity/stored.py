@@ -9,7 +9,6 @@ from pydantic import ConfigDict, ValidationError
 from firstword.capacity.loads import Value
 from firstword.core.errors import InvalidRequestError
 
-VERSION = 1
 MAX_FILE_BYTES = 512 << 20
 
 
@@ -20,7 +19,8 @@ class Record(Value):
 
 class Stored(Record):
     format: str
-    version: int = VERSION
+    version: int = 1
+    """Each format counts its own."""
 
     def to_json(self) -> str:
         return self.model_dump_json() + "\n"
@@ -40,8 +40,8 @@ def load(path: Path, kind: type[_Kind], command: str) -> _Kind:
         raise InvalidRequestError(f"{path} is not JSON: {error}.") from error
     if not isinstance(stored, dict) or stored.get("format") != f"firstword-{command}":
         raise InvalidRequestError(f"{path} is not a result of `firstword {command}`.")
-    if (version := stored.get("version")) != VERSION:
-        raise InvalidRequestError(f"{path} has version {version!r:.20}, and this release reads version {VERSION}.")
+    if (version := stored.get("version")) != (current := kind.model_fields["version"].default):
+        raise InvalidRequestError(f"{path} has version {version!r:.20}, and this release reads version {current}.")
     try:
         return kind.model_validate(stored)
     except ValidationError as error:
