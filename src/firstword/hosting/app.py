@@ -88,6 +88,18 @@ def create_app(
     calls = Calls(exchange)
     app = FastAPI(title="Firstword", openapi_url=None, lifespan=partial(_lifespan, calls))
     handle_errors(app, is_elevenlabs, http_error)
+
+    # Routes are tried in order, and `probe` takes this one's time for the network's.
+    @app.get("/health")
+    @app.head("/health")
+    async def health() -> JSONResponse:
+        if draining.is_set():
+            return JSONResponse({"status": "draining"}, 503, {"connection": "close"})
+        is_warm = warmed.done() and not warmed.exception()
+        if is_warm and site.usable():
+            return JSONResponse({"status": "healthy"})
+        return JSONResponse({"status": "unavailable" if is_warm else "starting"}, 503, {"retry-after": "1"})
+
     app.include_router(page_routes(site.agent))
     # The site's own come first, so that it can replace any of the others.
     for routes in (
@@ -101,16 +113,6 @@ def create_app(
         session_routes(gate),
     ):
         app.include_router(routes, dependencies=[Depends(wait_until_open)])
-
-    @app.get("/health")
-    @app.head("/health")
-    async def health() -> JSONResponse:
-        if draining.is_set():
-            return JSONResponse({"status": "draining"}, 503, {"connection": "close"})
-        is_warm = warmed.done() and not warmed.exception()
-        if is_warm and site.usable():
-            return JSONResponse({"status": "healthy"})
-        return JSONResponse({"status": "unavailable" if is_warm else "starting"}, 503, {"retry-after": "1"})
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
