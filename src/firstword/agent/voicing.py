@@ -22,7 +22,7 @@ _LOW, _HIGH = (_HZ >= 200) & (_HZ < 550), (_HZ >= 550) & (_HZ < 3400)
 _PITCH_LAGS = slice(HEARING_RATE_HZ // 450, HEARING_RATE_HZ // 70)
 _LEAST_PERIODICITY = 0.5
 _LEAST_HIGH_SHARE = 0.02
-_NOISE_MARGIN, _NOISE_MEMORY = 2.0, 0.9
+_NOISE_MARGIN, _NOISE_FRAMES = 2.0, 10
 _LOOK_BACK_FRAMES, _STANDS_OUT, _QUIETEST = 8, 4.0, 0.3
 _TALKING_FRAMES, _TALKING_VOWELS = 6, 2
 _NOISY, _MASKED_FRAMES = 0.5, 2
@@ -37,7 +37,7 @@ class Voicing:
     def __init__(self) -> None:
         self._noise = np.zeros(len(_HZ))
         self._recent: deque[NDArray[np.float64]] = deque()
-        self._frames = self._vowels = 0
+        self._frames = self._vowels = self._noise_frames = 0
 
     @property
     def has_vowel(self) -> bool:
@@ -53,7 +53,9 @@ class Voicing:
         self._frames = self._vowels = 0
         self._recent.append(_power(frame))
         if len(self._recent) > _LOOK_BACK_FRAMES:
-            self._noise += (1 - _NOISE_MEMORY) * (self._recent.popleft() - self._noise)
+            # A plain mean at first: noise that is underrated early in a call would pass for a hum's vowel.
+            self._noise_frames = min(self._noise_frames + 1, _NOISE_FRAMES)
+            self._noise += (self._recent.popleft() - self._noise) / self._noise_frames
 
     def add_sound(self, frame: Samples) -> None:
         # The voice detector is late on a first consonant, so the frames that stood out before it count too.
