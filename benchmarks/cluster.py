@@ -5,6 +5,7 @@ over connections that are already open.
 """
 
 import base64
+import contextlib
 import itertools
 import json
 import statistics
@@ -19,12 +20,14 @@ import numpy as np
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from benchmarks import rig
+from benchmarks import load, rig
 from benchmarks.cluster_nodes import by_replica, two_nodes, wait_for
 from benchmarks.measures import first_sound_s
+from firstword.capacity.loads import Listeners
 
 SHORT = [text for text in rig.SENTENCES if len(text.split()) == 6]
 SPEECH = "/v1/audio/speech"
+IDLE_SOCKETS, SCALING_S = 100, 50
 
 
 def over_http(client, voice, text):
@@ -155,12 +158,35 @@ def update(nodes, client, voice, flags):
     assert command.wait() == 0
 
 
+def scale(options):
+    with tempfile.TemporaryDirectory() as data_dir, two_nodes(options.threads) as nodes:
+        flags = ["--threads", options.threads, "--data-dir", data_dir, "--voices-dir", options.voices_dir]
+        assert nodes.deploy(*flags, "--kernel", options.kernel, "--max-replicas", 2).wait() == 0
+        with nodes.client() as client:
+            with contextlib.ExitStack() as sockets:
+                for _ in range(IDLE_SOCKETS):
+                    sockets.enter_context(open_call(client, options.voice))
+                time.sleep(SCALING_S)
+                print(f"Scaling: replicas after {SCALING_S} s of {IDLE_SOCKETS} idle sockets: {len(nodes.replicas())}")
+            count, before, began_s = options.listeners, len(nodes.replicas()), time.monotonic()
+            with ThreadPoolExecutor(1) as pool:
+                listening = pool.submit(load.bench(client, Listeners(count=count), duration_s=2 * SCALING_S).run)
+                wait_for(lambda: len(nodes.replicas()) > before or listening.done(), every_s=1)
+                taken_s = time.monotonic() - began_s
+                print(f"  with {count} listeners: from {before} to {len(nodes.replicas())} after {taken_s:.0f} s")
+
+
 def main():
     parser = rig.arguments(__doc__)
     parser.add_argument("--voice", default="af_heart")
     parser.add_argument("--rounds", type=int, default=24)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--scale", action="store_true", help="try the autoscaler instead")
+    parser.add_argument("--listeners", type=int, default=16, help="for that: more than 60%% of what a replica holds")
     options = parser.parse_args()
+    if options.scale:
+        scale(options)
+        return
     with tempfile.TemporaryDirectory() as data_dir, two_nodes(2 * options.threads) as nodes:
         flags = ["--default-voice", options.voice, "--threads", options.threads, "--data-dir", data_dir]
         own = [*flags, "--voices-dir", options.voices_dir, "--kernel", options.kernel, "--replicas", 2]
