@@ -25,8 +25,8 @@ _LEAST_HIGH_SHARE = 0.02
 _NOISE_MARGIN, _NOISE_FRAMES = 2.0, 10
 _LOOK_BACK_FRAMES, _STANDS_OUT, _QUIETEST = 8, 4.0, 0.3
 _TALKING_FRAMES, _TALKING_VOWELS = 6, 2
-_NOISY, _MASKED_FRAMES = 0.5, 2
-"""Noise of this power, about 53 dB under full scale, hides a first consonant, which lasts about this long."""
+_NOISY, _MASKED_FRAMES = 0.5, 3
+"""Noise of this power, about 53 dB under full scale, hides a first consonant, and an "s" lasts at least this long."""
 _LONG_FRAMES = 25
 """Nobody coughs or hums for this long."""
 
