@@ -35,6 +35,6 @@ class Load:
     real_time_factor: float
     """As lately measured: the machine's time for a second of speech."""
     headroom: float
-    """The share of the machine, from 0 to 1, that no listener or call has a claim on."""
+    """The share of the machine, from 0 to 1, that no listener or call has a claim on. Replies count as they play."""
     slow: int = 0
     """Streams of the slow models, which work in processes of their own."""

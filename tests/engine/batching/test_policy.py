@@ -46,7 +46,15 @@ def test_at_any_load_whoever_is_admitted_hears_all_soon_and_hardly_any_has_a_gap
     assert with_gaps(requests) <= 1 + len(requests) // 100
     assert sum(request.first_sound_s > 2.5 for request in requests) <= 1 + len(requests) // 20
     assert load > 0.4 or len(requests) == len(simulation.requests)
+    simulation.policy.advance(1000)
     assert simulation.policy.load().headroom == 1
+
+
+def test_replies_count_as_load_while_they_play():
+    simulation = Simulation(SMALL)
+    for number in range(round(listeners(SMALL))):
+        simulation.ask(number * 10 / listeners(SMALL), [5.0])
+    assert simulation.run().policy.load().headroom < 0.6
 
 
 def test_a_lone_request_waits_for_nothing_but_its_own_opening():

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from firstword.engine.scheduling.demand import USABLE
 from firstword.engine.scheduling.scheduler import BATCH_PATIENCE_S
 from tests.engine.scheduling.simulation import Request, Simulation
 
@@ -207,6 +208,14 @@ def test_a_call_gives_up_its_share_when_it_ends_or_falls_idle():
     assert scheduler.load().calls == 1
     machine.run(30)
     assert (scheduler.load().calls, scheduler.load().headroom) == (0, 1)
+
+
+def test_short_replies_count_as_load_while_they_play_and_not_only_while_they_are_made():
+    machine = Simulation(real_time_factor=0.05)
+    for number in range(60):
+        machine.ask(number * 0.43, REPLY)
+    assert machine.run(20).scheduler.load().headroom == pytest.approx(1 - 10 * 0.05 / USABLE, abs=0.1)
+    assert machine.run(40).scheduler.load().headroom == 1
 
 
 def test_a_session_id_is_no_way_round_admission():

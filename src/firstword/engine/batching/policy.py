@@ -16,6 +16,7 @@ from firstword.engine.scheduling.calls import RETRY_S, Call, OwnCall
 from firstword.engine.scheduling.claim import PLAYER_DELAY_S, Claim, Progress
 from firstword.engine.scheduling.costs import OPENING_OVERHEAD_S, WINDOW_OVERHEAD_S, Costs
 from firstword.engine.scheduling.demand import USABLE, Demand, demands_of
+from firstword.engine.scheduling.playouts import Playouts
 from firstword.engine.scheduling.scheduler import AMPLE_S, BATCH_PATIENCE_S, MAX_HELD_S
 from firstword.models.kokoro.batched.phrase import WINDOW_S
 
@@ -63,7 +64,7 @@ class Policy:
         self._limit_s, self._max_batch = first_sound_limit_s, max_batch
         self._sizes: defaultdict[tuple[Work, str], Sizes] = defaultdict(Sizes)
         self._queues: defaultdict[_Kind, TimeQueue[Claim]] = defaultdict(TimeQueue)
-        self._ledger = Ledger()
+        self._ledger, self._playouts = Ledger(), Playouts()
         self._starts: TimeQueue[Claim] = TimeQueue()
         self._listeners: set[Claim] = set()
         self._bulk: set[Claim] = set()
@@ -118,6 +119,7 @@ class Policy:
         self._starts.withdraw(claim)
         self._ledger.strike(claim)
         (self._bulk if claim.batch else self._listeners).remove(claim)
+        self._playouts.add(claim, self.costs(self._workload).real_time_factor, self._now_s)
         if isinstance(claim.session, OwnCall):
             self.calls.end(claim.session)
         if claim.call:
@@ -128,7 +130,8 @@ class Policy:
         """Its listener has gone, and will not hear the rest of what was sent."""
         if claim.call and claim.dry_at_s > self._now_s:
             claim.call.spoken_s -= claim.dry_at_s - self._now_s
-            claim.call.heard_until_s = claim.dry_at_s = self._now_s
+            claim.call.heard_until_s = self._now_s
+        claim.dry_at_s = min(claim.dry_at_s, self._now_s)
 
     def next_batch(self) -> Batch | None:
         """The most urgent stream, and those after it that need the same work, for as long as its deadline allows."""
@@ -183,7 +186,7 @@ class Policy:
             batch=len(self._bulk),
             calls=len(self.calls),
             real_time_factor=real_time_factor,
-            headroom=max(0.0, 1 - claimed / USABLE),
+            headroom=max(0.0, 1 - (claimed + self._playouts.share(self._now_s)) / USABLE),
         )
 
     def _admit_listener(self, claim: Claim, refusable: bool) -> None:

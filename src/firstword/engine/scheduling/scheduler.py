@@ -12,6 +12,7 @@ from firstword.engine.scheduling.cores import USEFUL_CORES, deal
 from firstword.engine.scheduling.costs import MAX_WINDOW_S, CostModel
 from firstword.engine.scheduling.demand import HORIZON_S, USABLE, Demand, demands_of, fits, least_delay_s
 from firstword.engine.scheduling.errands import Errand, ErrandQueue
+from firstword.engine.scheduling.playouts import Playouts
 
 FIRST_WINDOW_S = 0.1
 MAX_HELD_S = 20.0
@@ -42,6 +43,7 @@ class Scheduler:
         self.calls = Calls(session_idle_s)
         self.errands = ErrandQueue(cores)
         self.claims: list[Claim] = []
+        self._playouts = Playouts()
         self._limit_s, self._max_batch = first_sound_limit_s, max_batch
         self._now_s, self._ample_at_s = 0.0, AMPLE_S
         self._batch_due_s, self._batch_owed_s = 0.0, _BATCH_SLICE_S
@@ -91,6 +93,7 @@ class Scheduler:
 
     def remove(self, claim: Claim) -> None:
         self.claims.remove(claim)
+        self._playouts.add(claim, self.costs.of(self._workload).real_time_factor, self._now_s)
         if isinstance(claim.session, OwnCall):
             self.calls.end(claim.session)
         if call := claim.call:
@@ -102,7 +105,8 @@ class Scheduler:
         claim.outlook = replace(claim.outlook, remaining_s=0.0, next_s=0.0, later_s=0.0)
         if claim.call and claim.dry_at_s > self._now_s:
             claim.call.spoken_s -= claim.dry_at_s - self._now_s
-            claim.call.heard_until_s = claim.dry_at_s = self._now_s
+            claim.call.heard_until_s = self._now_s
+        claim.dry_at_s = min(claim.dry_at_s, self._now_s)
 
     def next_step(self) -> Claim | None:
         """The stream to step now, if a core is free or is held by a step that can wait."""
@@ -191,7 +195,7 @@ class Scheduler:
             batch=sum(claim.batch for claim in self.claims),
             calls=len(self.calls),
             real_time_factor=self.costs.of(self._workload).real_time_factor if self._workload else 0.0,
-            headroom=max(0.0, 1 - claimed / USABLE),
+            headroom=max(0.0, 1 - (claimed + self._playouts.share(self._now_s)) / USABLE),
         )
 
     def _admit_listener(self, claim: Claim, refusable: bool) -> None:
