@@ -51,9 +51,13 @@ def start():
     """Starts the command as a process, with a pipe on each side."""
     started = []
 
+    def heed_ctrl_c():
+        """A test run in a shell's background inherits an ignored SIGINT, and would pass that on."""
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     def start(*arguments, **options):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        started.append(subprocess.Popen([sys.executable, "-m", "firstword", *arguments], **pipes | options))
+        usual = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | {"preexec_fn": heed_ctrl_c}
+        started.append(subprocess.Popen([sys.executable, "-m", "firstword", *arguments], **usual | options))
         return started[-1]
 
     yield start

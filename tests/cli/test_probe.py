@@ -65,7 +65,7 @@ def test_a_long_probe_saves_each_round_and_ctrl_c_loses_nothing(start, servers):
     assert process.stderr.readline() == b"Round 1 of 1440 is done.\n"
     assert not json.loads(Path("day.json").read_text())["interrupted"]
     process.send_signal(signal.SIGINT)
-    printed = json.loads(process.communicate()[0])
+    printed = json.loads(process.communicate(timeout=60)[0])
     assert printed == json.loads(Path("day.json").read_text())
     assert (process.returncode, printed["interrupted"], printed["endpoints"][0]["attempts"]) == (
         -signal.SIGINT,

@@ -102,9 +102,7 @@ def test_a_broken_pipe_is_quiet(start):
 def test_a_signal_is_quiet_and_leaves_the_old_files(start, number):
     for name in ("a.wav", "a.vtt"):
         Path(name).write_text("good")
-    # A test run in a shell's background inherits an ignored SIGINT.
-    default_sigint = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    process = start("say", BOOK, "-o", "a.wav", "--subtitles", "a.vtt", **default_sigint)
+    process = start("say", BOOK, "-o", "a.wav", "--subtitles", "a.vtt")
     wait_for_audio_on_disk(process)
     process.send_signal(number)
     assert (process.stderr.read(), process.wait()) == (b"", -number)
