@@ -1,9 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from firstword.agent import playback, tape
 from firstword.agent.timing import TurnTiming
 from tests.agent.sounds import hum, noise, silence
+
+
+def set_clock(monkeypatch, module, now_s):
+    """For this module alone: servers in other threads set their timers by the real `time.monotonic`."""
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now_s))
 
 
 def test_each_step_is_charged_only_for_what_it_added():
@@ -24,7 +31,7 @@ def test_the_end_of_speech_is_dated_by_its_level_and_the_size_of_the_pieces(monk
     samples = np.concatenate([silence(0.2), hum(0.53), silence(0.27)]) + noise(1, noise_rms)
     recent, size = tape.Tape(), round(piece_s * 16_000)
     for end in range(size, len(samples) + 1, size):
-        monkeypatch.setattr(tape.time, "monotonic", lambda end=end: 100 + end / 16_000)
+        set_clock(monkeypatch, tape, 100 + end / 16_000)
         recent.frames += recent.cut(samples[end - size : end])
     timing = recent.last_word(silent_frames=5)
     assert timing.spoken_s == pytest.approx(100.73, abs=0.015)
@@ -33,11 +40,11 @@ def test_the_end_of_speech_is_dated_by_its_level_and_the_size_of_the_pieces(monk
 
 def test_playback_follows_replies_that_queue_at_the_client(monkeypatch):
     player = playback.Playback()
-    monkeypatch.setattr(playback.time, "monotonic", lambda: 100)
+    set_clock(monkeypatch, playback, 100)
     player.add("first", 1, 1)
     player.add("first", 2, 3)
     player.add("second", 2, 2)
-    monkeypatch.setattr(playback.time, "monotonic", lambda: 101.5)
+    set_clock(monkeypatch, playback, 101.5)
     assert player.is_playing
     assert player.stop() == {"first": 1.5, "second": 0}
     assert not player.is_playing
