@@ -13,6 +13,8 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._sockets, self._stuck, self._refusing = [], set(), False
+        self._joining = threading.Lock()
+        """So that `kill` meets no connection that is half made."""
         self._flowing = threading.Event()
         self._flowing.set()
         self.busiest = None
@@ -21,9 +23,10 @@ class Relay:
 
     def kill(self):
         """Every connection ends, and new ones too."""
-        self._refusing = True
-        while self._sockets:
-            _end(self._sockets.pop())
+        with self._joining:
+            self._refusing = True
+            while self._sockets:
+                _end(self._sockets.pop())
 
     def partition(self):
         """Nothing passes, and neither end is told."""
@@ -45,17 +48,23 @@ class Relay:
         with suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
-                try:
-                    if self._refusing:
-                        raise ConnectionRefusedError
-                    far = socket.create_connection(("127.0.0.1", self.port))
-                except OSError:
-                    _end(near)
-                    continue
-                self._sockets += [near, far]
-                for ends in ((near, far, True), (far, near, False)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+                with self._joining:
+                    self._join(near)
+
+    def _join(self, near):
+        try:
+            if self._refusing:
+                raise ConnectionRefusedError
+            far = socket.create_connection(("127.0.0.1", self.port))
+        except OSError:
+            _end(near)
+            return
+        self._sockets += [near, far]
+        # Before either is carried, which may close the other.
+        for end in (near, far):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for ends in ((near, far, True), (far, near, False)):
+            threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
     def _carry(self, source, destination, is_upstream):
         with suppress(OSError):
