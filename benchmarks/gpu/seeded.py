@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from firstword.models.kokoro.batched.source import BINS
 from firstword.models.kokoro.statistics import Fit
 
 STYLES = np.random.default_rng(0).standard_normal((510, 256), np.float32) / 10
 
 _UNITS_A_PHONEME, _BINS = 2.2, 50
 """These round to 50 ms, a little under what the real model gives with its silent ends left out."""
+_MAGNITUDE_GAIN = 3000
+"""The source's phases are far larger than its magnitudes, and those of its empty bins are rounding errors. Weighted
+alike, a change in the pitch's last bit would move the sound by 1.7 dB. With this it moves by 0.5."""
 # Each tensor's mean and deviation, where the usual ones would not do.
 _SPECIAL = {
     "duration_proj/linear_layer/Add": (np.log(_UNITS_A_PHONEME / (_BINS - _UNITS_A_PHONEME)), 0),
@@ -30,6 +34,8 @@ def read(name, shape):
     usual = 0, (0.5 * np.sqrt(max(shape) / size) if len(shape) > 1 and size > max(shape) else 0.02)
     mean, deviation = next((values for part, values in _SPECIAL.items() if part in name), usual)
     noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(shape, np.float32)
+    if "noise_convs" in name and len(shape) == 3:
+        noise[:, :BINS] *= _MAGNITUDE_GAIN
     return np.float32(mean) + np.float32(deviation) * noise
 
 
