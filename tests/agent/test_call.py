@@ -8,6 +8,7 @@ import pytest
 
 from firstword.core import call
 from firstword.core.conversation import CallOptions, Message, ReplyOptions, TurnDetection
+from firstword.core.recognition import Transcript
 from tests.agent.caller import APOLOGY, calling, conversation, eventually, in_a_loop, plain, tell_story
 from tests.agent.llm.servers import HANG, delta, ending, says
 from tests.agent.sounds import silence
@@ -84,12 +85,19 @@ async def test_a_reply_does_not_go_on_after_an_interruption_that_the_client_comm
 
 
 @in_a_loop
-async def test_a_cancelled_reply_is_kept_as_far_as_it_was_heard_and_never_goes_on(scripted, chat, say):
+async def test_a_cancelled_reply_is_kept_as_far_as_it_was_heard_and_never_goes_on(scripted, chat, say, monkeypatch):
+    # Whether Whisper makes a word of an "um", which would be answered, differs between processors.
+    no_words = Transcript(text="", language="en", duration_s=1.0)
+    monkeypatch.setattr(scripted._faculties.recogniser, "transcribe_turn", lambda *_: no_words)
     async with calling(scripted) as caller:
         await tell_story(caller, chat)
         await caller.line.send(call.Cancel(reply_id="story"))
         await caller.play(silence(0.5), say("Um."), silence(0.8))
+        await caller.until(call.SpeechStopped)
+        await eventually(lambda: not caller.line._turns.closing)
+        await caller.line.send(call.Respond(reply_id="reply", options=TEXT))
         await caller.until(call.ReplyEnded, 2)
+    assert [started.reply_id for started in caller.of(call.ReplyStarted)] == ["story", "reply"]
     story = caller.line.history.find(caller.of(call.ReplyStarted)[0].item_id)
     assert "Then" in story.text
     assert "Then" not in story.heard

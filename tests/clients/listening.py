@@ -1,6 +1,7 @@
 """A speech recogniser, so that a test knows that its audio says the right words.
 
 PocketSphinx is cheap and its wheel holds its model, but it is weak. Give it the sentences here, or others as plain.
+Try a new one through MP3, shifted by a few milliseconds: that is enough to make it mishear some.
 """
 
 import functools
@@ -13,7 +14,7 @@ import soxr
 from pocketsphinx import Decoder
 
 FIRST = "The weather is very nice today."
-SECOND = "Please call me in the morning."
+SECOND = "Please call me back next week."
 THIRD = "Thank you for your help."
 
 _RATE_HZ = 16_000
